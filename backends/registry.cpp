@@ -1,0 +1,7 @@
+#include "registry.hpp"
+
+namespace qhsm {
+
+BackendList registered_backends() { return {}; }
+
+}  // namespace qhsm

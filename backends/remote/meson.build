@@ -1,0 +1,7 @@
+remote_needs = [client_dep]
+remote_lib = static_library('remote',
+  files(
+  ),
+  cpp_args: strict,
+  dependencies: remote_needs)
+remote_dep = declare_dependency(link_with: remote_lib, dependencies: remote_needs)

@@ -1,0 +1,1 @@
+tpm_dep = declare_dependency()

@@ -1,0 +1,1 @@
+cli_group_sources = files()

@@ -1,0 +1,15 @@
+subdir('group')
+subdir('tpm')
+
+cli_needs = [token_dep, backends_dep, node_dep, p11_kit]
+cli_lib = static_library('cli',
+  files(
+    'main.cpp',
+  ),
+  cli_group_sources,
+  cli_tpm_sources,
+  cpp_args: strict,
+  dependencies: cli_needs)
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_needs)
+
+subdir('node')

@@ -1,0 +1,1 @@
+cli_tpm_sources = files()

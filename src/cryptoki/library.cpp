@@ -1,0 +1,1 @@
+#include "base/pkcs11.hpp"

@@ -1,0 +1,7 @@
+object_needs = [crypto_dep]
+object_lib = static_library('object',
+  files(
+  ),
+  cpp_args: strict,
+  dependencies: object_needs)
+object_dep = declare_dependency(link_with: object_lib, dependencies: object_needs)

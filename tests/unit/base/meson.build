@@ -1,0 +1,3 @@
+test('base', suite: 'unit', executable('base_test', 'cbor_test.cpp', 'text_test.cpp',
+  override_options: test_options,
+  dependencies: support_dep))
