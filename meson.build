@@ -68,8 +68,11 @@ module = shared_library('qhsm',
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-Wl,--version-script=' + cryptoki_exports],
   install: true,
   install_dir: get_option('libdir') / 'pkcs11')
-qhsm = executable('qhsm', dependencies: cli_dep, install: true)
-qhsm_node = executable('qhsm-node', dependencies: node_main_dep, install: true)
+qhsm = executable('qhsm', 'cli/main.cpp', cpp_args: strict, dependencies: cli_dep, install: true)
+qhsm_node = executable('qhsm-node', 'cli/node/main.cpp',
+  cpp_args: strict,
+  dependencies: node_main_dep,
+  install: true)
 
 subdir('packaging')
 subdir('tests')

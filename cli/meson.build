@@ -4,7 +4,6 @@ subdir('tpm')
 cli_needs = [token_dep, backends_dep, node_dep, p11_kit]
 cli_lib = static_library('cli',
   files(
-    'main.cpp',
   ),
   cli_group_sources,
   cli_tpm_sources,
