@@ -1,7 +1,8 @@
+subdir('framework')
 subdir('group')
 subdir('tpm')
 
-cli_needs = [token_dep, backends_dep, node_dep, p11_kit]
+cli_needs = [cli_framework_dep, token_dep, backends_dep, node_dep, p11_kit]
 cli_lib = static_library('cli',
   files(
   ),
