@@ -1,0 +1,33 @@
+// Modular exponentiation, on vector units where the CPU has them and through OpenSSL otherwise.
+// QHSM_MODEXP=openssl forces the latter. Callers wipe the stack, with a WipeScope.
+#pragma once
+
+#include "crypto/bignum.hpp"
+
+namespace qhsm {
+
+inline constexpr std::size_t kMaxExponentBits = 32768;
+
+// result = base^exponent. The base is below the modulus, and the exponent below 2^exponent_bits.
+struct Power {
+  const Modulus& modulus;
+  const Number& base;
+  const Number& exponent;
+  std::size_t exponent_bits;
+  Number& result;
+};
+
+// Time and memory access depend only on exponent_bits and the length of the modulus. Neighbours
+// whose moduli are about as long share a pass, which costs much less than a pass each. Throws
+// CKR_ARGUMENTS_BAD if an operand is out of range.
+void power(std::span<const Power> powers);
+Number power(const Modulus& modulus, const Number& base, const Number& exponent,
+             std::size_t exponent_bits);
+
+// Faster for short exponents. Its time shows the exponent, but still nothing of base or modulus.
+Number public_power(const Modulus& modulus, const Number& base, const Number& exponent);
+
+// The implementation in use, such as "ifma" or "openssl".
+std::string_view modexp_name();
+
+}  // namespace qhsm
