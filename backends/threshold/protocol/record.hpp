@@ -1,0 +1,89 @@
+// The public state of a group: a record for each key, the epoch record, and their certificates.
+// Readers throw MalformedCbor or Abort, and validate all that needs no membership.
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <variant>
+
+#include "threshold/protocol/abort.hpp"
+
+namespace qhsm::threshold {
+
+// The most records that one ceremony changes, and so that one certificate lists.
+inline constexpr std::size_t kMaxBatch = 32;
+
+struct Version {
+  std::uint64_t generation = 0;
+  Millis time = 0;  // Since 1970.
+
+  auto operator<=>(const Version&) const = default;
+};
+
+struct KeyRecord {
+  IdentityKey owner{};
+  Uses uses;
+  PublicKey public_key;
+  std::vector<Bytes> commitments;  // Summed; k of them.
+  Bytes scale;                     // RSA only: F. The shared value is F d.
+  unsigned coefficient_bits = 0;   // RSA only: A.
+
+  unsigned k() const { return static_cast<unsigned>(commitments.size()); }
+  // RSA only: W. Every share is below 2^W.
+  unsigned share_bits() const { return coefficient_bits + 4 * k() + 40; }
+};
+
+struct EpochRecord {
+  std::vector<IdentityKey> epoch_keys;  // One for each node.
+  // One for each set of k nodes, in lexicographic order; none if the shape cannot do ECDSA.
+  std::vector<Digest> seed_hashes;
+};
+
+struct Record {
+  ItemId id{};
+  Version version;
+  Digest group{};  // Membership::hash.
+  std::variant<KeyRecord, EpochRecord> body;
+
+  bool is_key() const { return body.index() == 0; }
+  // These two throw Abort on the other kind of record.
+  const KeyRecord& key() const;
+  const EpochRecord& epoch() const;
+};
+Digest hash_of(const Record& record);
+
+// Every member's signature on one list of record hashes.
+struct Certificate {
+  std::vector<Digest> records;
+  std::vector<Signature> signatures;
+};
+// What a member signs with its identity key.
+Bytes vote_text(const std::vector<Digest>& records);
+bool signed_by(const IdentityKey& key, ByteView text, const Signature& signature);
+
+// Trust it only after verify().
+struct CertifiedRecord {
+  Record record;
+  Digest hash{};  // hash_of(record)
+  std::shared_ptr<const Certificate> certificate;
+};
+
+// Throws Abort unless the record was made under `members`, fits their shape and is certified by all
+// of them. The caller finds `members` by Record::group or by the version's generation.
+void verify(const CertifiedRecord& certified, const Membership& members);
+// The same for many, checking a certificate that neighbours share only once. `find` returns null
+// for a group file that it does not know.
+using FindMembership = std::function<MembershipPtr(const Digest& group)>;
+void verify(std::span<const CertifiedRecord> list, const FindMembership& find);
+
+void write(CborWriter& out, const Version& version);
+Version read_version(CborReader& in);
+void write(CborWriter& out, const Record& record);
+Record read_record(CborReader& in);
+void write(CborWriter& out, const CertifiedRecord& certified);
+CertifiedRecord read_certified_record(CborReader& in);
+// A certificate that neighbours share is written once.
+void write(CborWriter& out, std::span<const CertifiedRecord> list);
+std::vector<CertifiedRecord> read_certified_records(CborReader& in);
+
+}  // namespace qhsm::threshold
