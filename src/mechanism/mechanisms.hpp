@@ -69,6 +69,9 @@ struct Derived {
   // The value shows the input keys or can be used to find them, as with concatenation: the new key
   // must be as sensitive and as unextractable as they are.
   bool reveals_inputs = false;
+  // The value holds only a part of an input key, and parts can be guessed one by one however well
+  // they are protected. The token refuses it if an input is sensitive or unextractable.
+  bool splits_inputs = false;
 };
 // With no `size`, the mechanism's natural one, or CKR_TEMPLATE_INCOMPLETE if it has none.
 Derived derive_secret(const CK_MECHANISM& mechanism, std::shared_ptr<const Key> base,
