@@ -1,8 +1,9 @@
 subdir('framework')
+subdir('formats')
 subdir('group')
 subdir('tpm')
 
-cli_needs = [cli_framework_dep, token_dep, backends_dep, node_dep, p11_kit]
+cli_needs = [cli_formats_dep, token_dep, backends_dep, node_dep, p11_kit]
 cli_lib = static_library('cli',
   files(
   ),

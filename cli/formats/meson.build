@@ -1,0 +1,13 @@
+cli_formats_needs = [cli_framework_dep, crypto_dep]
+cli_formats_lib = static_library('cli_formats',
+  files(
+    'bind_key.cpp',
+    'certificate.cpp',
+    'key_file.cpp',
+    'pem.cpp',
+    'secret_key_file.cpp',
+    'text.cpp',
+  ),
+  cpp_args: strict,
+  dependencies: cli_formats_needs)
+cli_formats_dep = declare_dependency(link_with: cli_formats_lib, dependencies: cli_formats_needs)
