@@ -42,6 +42,8 @@ class Number {
   // With no leading zeros.
   Bytes to_public_bytes() const;
 
+  // 0 or 1; 0 past the width.
+  Limb bit(std::size_t index) const;
   std::size_t public_bit_length() const;
   bool is_zero() const;
   bool is_odd() const;
