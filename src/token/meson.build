@@ -1,6 +1,16 @@
 token_needs = [mechanism_dep, store_dep]
 token_lib = static_library('token',
   files(
+    'directory.cpp',
+    'drafts.cpp',
+    'key_lease.cpp',
+    'keys.cpp',
+    'object.cpp',
+    'object_table.cpp',
+    'objects.cpp',
+    'search.cpp',
+    'sharing.cpp',
+    'token.cpp',
   ),
   cpp_args: strict,
   dependencies: token_needs)

@@ -1,0 +1,19 @@
+// From a completed template and its key material to an object that can be added.
+#pragma once
+
+#include "object/templates.hpp"
+#include "token/token.hpp"
+
+namespace qhsm {
+
+// The material is in the template.
+Draft draft_from_template(Token& token, Attributes attributes);
+
+// Throws `bad_size` if the key type does not allow the value's length.
+Draft secret_key_draft(Attributes attributes, SecretBytes value, CK_RV bad_size);
+
+// If the draft is dropped, the backend's key is destroyed with it.
+Draft private_key_draft(Token& token, Attributes attributes, const HeldKey& key);
+Draft imported_key_draft(Token& token, Attributes attributes, const KeyPair& pair);
+
+}  // namespace qhsm
