@@ -1,0 +1,40 @@
+// The one way from an entry point's body to its CK_RV. No exception reaches the host.
+#pragma once
+
+#include <source_location>
+
+#include "base/error.hpp"
+#include "base/fork.hpp"
+#include "crypto/openssl.hpp"
+#include "crypto/wipe_scope.hpp"
+
+namespace qhsm::cryptoki {
+
+// For a catch block: logs the exception's cause, and gives its code.
+CK_RV current_failure(const std::source_location& at) noexcept;
+
+// Its own frame, so that the guard's WipeScope covers all that `body` puts on the stack.
+template <class Body>
+[[gnu::noinline]] CK_RV run(Body& body) {
+  if constexpr (std::is_void_v<decltype(body())>) {
+    body();
+    return CKR_OK;
+  } else {
+    return body();
+  }
+}
+
+// `body` returns a CK_RV, or nothing for CKR_OK.
+template <class Scope = CallScope, class Body>
+CK_RV guard(Body body, std::source_location at = std::source_location::current()) noexcept {
+  try {
+    const Scope scope;
+    const WipeScope wipe;
+    const ErrorMark openssl_errors;
+    return run(body);
+  } catch (...) {
+    return current_failure(at);
+  }
+}
+
+}  // namespace qhsm::cryptoki
