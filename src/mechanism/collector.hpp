@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "base/secret.hpp"
+
+namespace qhsm {
+
+// The most that is kept of an input that comes in parts.
+inline constexpr std::size_t kMaxCollected = std::size_t{1} << 30;
+
+// Keeps the parts of an input that an algorithm needs whole. One that comes whole is not copied.
+class Collector {
+ public:
+  // More than `limit` bytes in parts throw `too_long`.
+  Collector(std::size_t limit, CK_RV too_long) : limit_(limit), too_long_(too_long) {}
+
+  std::size_t size() const { return size_; }
+
+  void add(ByteView part) {
+    place(part);
+    size_ += part.size();
+  }
+
+  // The parts and then `last`, which is not kept, so a length query may call this too.
+  ByteView with(ByteView last) {
+    if (size_ == 0) return last;
+    place(last);
+    return bytes_.expose();
+  }
+
+ private:
+  void place(ByteView part) {
+    require(part.size() <= limit_ - size_, too_long_, "the input is too long for the mechanism");
+    bytes_.resize(size_);
+    bytes_.append(part);
+  }
+
+  SecretBytes bytes_;
+  std::size_t size_ = 0;
+  std::size_t limit_;
+  CK_RV too_long_;
+};
+
+// The code for an input of the wrong length, when encrypting or when decrypting.
+inline CK_RV length_code(bool encrypts) {
+  return encrypts ? CKR_DATA_LEN_RANGE : CKR_ENCRYPTED_DATA_LEN_RANGE;
+}
+
+}  // namespace qhsm

@@ -1,0 +1,31 @@
+// What the derivations share.
+#pragma once
+
+#include "base/error.hpp"
+#include "mechanism/table.hpp"
+
+namespace qhsm {
+
+// The size of a key that is cut from `available` bytes: all of them unless the template says.
+inline std::size_t derived_size(const Request& request, std::size_t available) {
+  const std::size_t size = request.new_key_size.value_or(available);
+  require(size <= available, CKR_KEY_SIZE_RANGE, "the mechanism gives too few bytes for the key");
+  return size;
+}
+
+// For a mechanism that has no size of its own.
+inline std::size_t required_size(const Request& request, std::size_t available) {
+  require(request.new_key_size.has_value(), CKR_TEMPLATE_INCOMPLETE,
+          "the template needs CKA_VALUE_LEN, or a key type of fixed length");
+  return derived_size(request, available);
+}
+
+// The value of a second key, which a parameter names.
+inline SecretBytes secret_in_parameter(const KeyLookup& lookup, CK_OBJECT_HANDLE handle) {
+  const std::shared_ptr<const Key> key = lookup(handle);
+  require(key->object_class == CKO_SECRET_KEY, CKR_KEY_TYPE_INCONSISTENT,
+          "the parameter names a key that is not a secret key");
+  return key->secret.open();
+}
+
+}  // namespace qhsm

@@ -1,0 +1,59 @@
+#include "mechanism/nonce_source.hpp"
+
+#include "crypto/hedge.hpp"
+#include "mechanism/parameter.hpp"
+
+namespace qhsm {
+namespace {
+
+// All of CCM's shortest nonce.
+constexpr std::size_t kLeastRandomBits = 56;
+
+void replace_low_bits(MutableBytes nonce, ByteView source, std::size_t bits) {
+  for (std::size_t i = nonce.size(); bits != 0; bits -= std::min<std::size_t>(bits, 8)) {
+    --i;
+    const unsigned mask = bits >= 8 ? 0xffU : (1U << bits) - 1;
+    nonce[i] = static_cast<std::uint8_t>((nonce[i] & ~mask) | (source[i] & mask));
+  }
+}
+
+}  // namespace
+
+Bytes NonceSource::count(const NonceRequest& request, std::size_t free_bits) {
+  require(process_ == fork_generation(), CKR_FUNCTION_FAILED,
+          "a forked child would repeat its parent's nonces: begin the operation again");
+  require_parameter(counter_ >> std::min<std::size_t>(free_bits, 63) == 0,
+                    "the nonce's counter has run out");
+  Bytes nonce(request.nonce.size());
+  if (request.generator == CKG_GENERATE_COUNTER_XOR) {
+    // The first is kept: a caller that passes back the last result would get nonces twice.
+    if (xor_base_.empty()) xor_base_ = to_bytes(request.nonce);
+    require_parameter(xor_base_.size() == nonce.size(), "the nonce's length has changed");
+    nonce = xor_base_;
+  }
+  std::uint64_t rest = counter_++;
+  for (std::size_t i = nonce.size(); i-- > 0; rest >>= 8U) {
+    nonce[i] ^= static_cast<std::uint8_t>(rest);
+  }
+  return nonce;
+}
+
+void NonceSource::fill(const NonceRequest& request, const Key& key, ByteView associated,
+                       ByteView plaintext) {
+  if (request.generator == CKG_NO_GENERATE) return;
+  const std::size_t bits = 8 * request.nonce.size();
+  require_parameter(request.fixed_bits < bits, "the nonce has no bits left to generate");
+  const std::size_t free_bits = bits - request.fixed_bits;
+
+  if (request.generator == CKG_GENERATE_COUNTER || request.generator == CKG_GENERATE_COUNTER_XOR) {
+    return replace_low_bits(request.nonce, count(request, free_bits), free_bits);
+  }
+  require_parameter(request.generator == CKG_GENERATE || request.generator == CKG_GENERATE_RANDOM,
+                    "there is no such nonce generator");
+  require_parameter(free_bits >= kLeastRandomBits, "a random nonce needs 56 free bits or more");
+  Bytes random(request.nonce.size());
+  hedge("aead nonce", Unshielded(key.secret).expose(), {associated, plaintext}, random);
+  replace_low_bits(request.nonce, random, free_bits);
+}
+
+}  // namespace qhsm
