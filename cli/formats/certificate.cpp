@@ -201,10 +201,12 @@ CertificateFacts read_certificate(ByteView der) {
     throw std::runtime_error("a certificate is damaged");
   }
   const X509_NAME* subject = X509_get_subject_name(certificate.get());
+  const ASN1_INTEGER* serial = X509_get0_serialNumber(certificate.get());
   CertificateFacts facts{
       .subject = to_der(i2d_X509_NAME, subject),
       .issuer = to_der(i2d_X509_NAME, X509_get_issuer_name(certificate.get())),
-      .serial = to_der(i2d_ASN1_INTEGER, X509_get0_serialNumber(certificate.get())),
+      .serial = to_der(i2d_ASN1_INTEGER, serial),
+      .serial_text = to_hex({serial->data, static_cast<std::size_t>(serial->length)}),
       .subject_text = rfc4514(subject),
       .common_name = common_name_of(subject),
       .not_after = timegm(&expiry)};
@@ -214,6 +216,13 @@ CertificateFacts read_certificate(ByteView der) {
     facts.public_key.reset();
   }
   return facts;
+}
+
+Bytes serial_number_der(ByteView number) {
+  const Owned<BIGNUM, BN_free> value(BN_bin2bn(number.data(), size_of(number), nullptr));
+  check(value != nullptr);
+  const Owned<ASN1_INTEGER, ASN1_INTEGER_free> serial(BN_to_ASN1_INTEGER(value.get(), nullptr));
+  return to_der(i2d_ASN1_INTEGER, serial.get());
 }
 
 Bytes key_identifier(const PublicKey& key) {

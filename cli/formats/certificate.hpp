@@ -12,11 +12,15 @@ namespace qhsm::cli {
 struct CertificateFacts {
   Bytes subject, issuer, serial;        // DER, as PKCS#11 stores them.
   std::optional<PublicKey> public_key;  // None if it is of a kind that no token holds.
+  std::string serial_text;              // In hex.
   std::string subject_text;             // RFC 4514.
   std::string common_name;
   std::int64_t not_after = 0;
 };
 CertificateFacts read_certificate(ByteView der);
+
+// CKA_SERIAL_NUMBER for a big-endian number.
+Bytes serial_number_der(ByteView number);
 
 // The SHA-1 of the public key's bits: a subject key identifier (RFC 5280, 4.2.1.2).
 Bytes key_identifier(const PublicKey& key);

@@ -81,7 +81,7 @@ class Reader {
       }
       file_.public_key.reset();
     }
-    if (!file_.private_key && !file_.public_key && file_.certificates.empty()) {
+    if (!file_.has_key() && file_.certificates.empty()) {
       throw std::runtime_error(fmt::format("it holds no key or certificate; {}", kAccepted));
     }
     return std::move(file_);
@@ -255,6 +255,16 @@ KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassp
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("cannot use {}: {}", name, error.what()));
   }
+}
+
+Bytes encrypt_pkcs8(ByteView der, ByteView passphrase) {
+  constexpr int kIterations = 600000;
+  constexpr int kSaltSize = 16;
+  const Pkcs8 key = from_der<PKCS8_PRIV_KEY_INFO_free>(d2i_PKCS8_PRIV_KEY_INFO, der);
+  const Owned<X509_SIG, X509_SIG_free> sealed(PKCS8_encrypt(
+      NID_hmacWithSHA256, EVP_aes_256_cbc(), text_of(passphrase).data(),
+      static_cast<int>(passphrase.size()), nullptr, kSaltSize, kIterations, key.get()));
+  return to_der(i2d_X509_SIG, sealed.get());
 }
 
 }  // namespace qhsm::cli

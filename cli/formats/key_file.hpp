@@ -8,6 +8,7 @@
 
 namespace qhsm::cli {
 
+inline constexpr std::size_t kLargestKeyFile = std::size_t{4} << 20;
 inline constexpr std::size_t kMostCertificates = 1000;
 
 // Never empty, and about one key at most: a public key is here only if the private one is not.
@@ -16,6 +17,8 @@ struct KeyFile {
   std::optional<PublicKey> public_key;
   std::optional<SecretBytes> hmac_key;  // From one of BIND's TSIG files.
   std::vector<Bytes> certificates;      // DER, in the file's order, each once.
+
+  bool has_key() const { return private_key || public_key || hmac_key; }
 };
 
 // Called only if the file is encrypted.
@@ -24,5 +27,8 @@ using AskPassphrase = std::function<SecretBytes()>;
 // PEM or DER (PKCS#8, PKCS#1, SEC 1, SubjectPublicKeyInfo, X.509), PKCS#12 or BIND's `.private`.
 // Keys come back checked. Throws, naming the cause, for anything else.
 KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassphrase& ask);
+
+// PKCS#8 under PBES2, with PBKDF2-SHA-256 and AES-256-CBC, which nearly everything reads.
+Bytes encrypt_pkcs8(ByteView der, ByteView passphrase);
 
 }  // namespace qhsm::cli
