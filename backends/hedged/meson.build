@@ -1,6 +1,8 @@
 hedged_needs = [crypto_dep]
 hedged_lib = static_library('hedged',
   files(
+    'hedged.cpp',
+    'local_key.cpp',
   ),
   cpp_args: strict,
   dependencies: hedged_needs)

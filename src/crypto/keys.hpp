@@ -63,6 +63,10 @@ struct KeyPair {
   SecretBytes p, q, dp, dq, qinv;  // RSA only.
 };
 
+// The sizes of a modulus that are supported, in bits.
+inline constexpr unsigned kMinModulusBits = 1024;
+inline constexpr unsigned kMaxModulusBits = 8192;
+
 // What to generate.
 struct KeySpec {
   PublicKey domain;   // The type, and its curve, exponent or group.
@@ -92,7 +96,8 @@ PublicKey generate_domain(KeyType type, unsigned modulus_bits, unsigned order_bi
 SecretBytes padding_key_of(const KeyPair& pair);
 
 // DER, made without EVP_PKEY. The readers throw CKR_DATA_INVALID or CKR_CURVE_NOT_SUPPORTED, and
-// their results have been through the checks above.
+// their results have been through the checks above. PKCS#8 may be followed by up to 15 zero bytes,
+// as key wrapping leaves it.
 Bytes to_spki(const PublicKey& key);
 PublicKey from_spki(ByteView der);
 SecretBytes to_pkcs8(const KeyPair& pair);

@@ -31,9 +31,13 @@ Number power(const Modulus& modulus, const Number& base, const Number& exponent,
 Number public_power(const Modulus& modulus, const Number& base, const Number& exponent) {
   Number result = Number::of(1).resized(modulus.width());
   const Power job{modulus, base, exponent, exponent.public_bit_length(), result};
-  require(base < modulus.value(), CKR_ARGUMENTS_BAD, "a base is not below its modulus");
-  if (job.exponent_bits != 0) engine().public_power({&job, 1});
+  if (job.exponent_bits != 0) public_power({&job, 1});
   return result;
+}
+
+void public_power(std::span<const Power> powers) {
+  for (const Power& job : powers) check_range(job);
+  engine().public_power(powers);
 }
 
 std::string_view modexp_name() { return engine().name; }

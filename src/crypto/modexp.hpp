@@ -26,6 +26,8 @@ Number power(const Modulus& modulus, const Number& base, const Number& exponent,
 
 // Faster for short exponents. Its time shows the exponent, but still nothing of base or modulus.
 Number public_power(const Modulus& modulus, const Number& base, const Number& exponent);
+// Here each exponent is not zero, and has exactly exponent_bits.
+void public_power(std::span<const Power> powers);
 
 // The implementation in use, such as "ifma" or "openssl".
 std::string_view modexp_name();

@@ -1,37 +1,16 @@
 #include "crypto/modexp_engine.hpp"
-#include "crypto/openssl.hpp"
+#include "crypto/openssl_number.hpp"
 
 namespace qhsm {
 namespace {
 
-// OpenSSL drops leading zeros as it reads a number, and then works over the limbs that are left. So
-// this reads the value under a leading 1, and swaps all but that into a number of the full width.
-Bignum at_full_width(const Number& value, std::size_t bits) {
-  const int words = static_cast<int>((bits + BN_BITS2 - 1) / BN_BITS2);
-  SecretBytes bytes = value.to_secret(static_cast<std::size_t>(words) * BN_BYTES + 1);
-  bytes.expose_for_write().front() = 1;
-  const Bignum marked = to_bignum(bytes.expose());
-  Bignum result = new_bignum();
-  check(BN_set_bit(result.get(), words * BN_BITS2 - 1), "BN_set_bit");
-  BN_consttime_swap(1, result.get(), marked.get(), words);
-  BN_consttime_swap(1, result.get(), marked.get(), 0);  // Takes back the width alone.
-  BN_set_flags(result.get(), BN_FLG_CONSTTIME);
-  return result;
-}
-
 struct Operands {
   explicit Operands(const Power& job)
-      : base(at_full_width(job.base, job.modulus.bits())),
-        exponent(at_full_width(job.exponent, std::max<std::size_t>(job.exponent_bits, 1))),
-        modulus(at_full_width(job.modulus.value(), job.modulus.bits())) {}
+      : base(to_secret_bignum(job.base, job.modulus.bits())),
+        exponent(to_secret_bignum(job.exponent, std::max<std::size_t>(job.exponent_bits, 1))),
+        modulus(to_secret_bignum(job.modulus.value(), job.modulus.bits())) {}
 
-  void deliver(const Power& job) const {
-    SecretBytes bytes(job.modulus.size());
-    check(
-        BN_bn2binpad(result.get(), bytes.expose_for_write().data(), static_cast<int>(bytes.size())),
-        "BN_bn2binpad");
-    job.result = Number::from_bytes(bytes.expose());
-  }
+  void deliver(const Power& job) const { job.result = to_number(*result, job.modulus.bits()); }
 
   Bignum base, exponent, modulus;
   Bignum result = new_bignum();

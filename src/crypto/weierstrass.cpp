@@ -1,0 +1,78 @@
+#include "crypto/weierstrass.hpp"
+
+#include "crypto/make_once.hpp"
+#include "crypto/openssl_number.hpp"
+
+namespace qhsm {
+namespace {
+
+// OpenSSL's code for P-224, P-256 and P-521 copies the scalar to the heap, and frees it unwiped.
+// Allocators hand out the blocks freed last first, so this takes them back and wipes them.
+void wipe_freed_scalar(std::size_t size) {
+  std::array<Owned<void, free>, 16> blocks;
+  for (auto& block : blocks) {
+    block.reset(malloc(size + 1));
+    if (block) wipe(block.get(), size + 1);
+  }
+}
+
+}  // namespace
+
+WeierstrassCurve::WeierstrassCurve(const CurveInfo& info)
+    : size_(info.size),
+      group_(ec_group(info.nid)),
+      order_(to_bytes(*EC_GROUP_get0_order(group_))) {}
+
+const WeierstrassCurve& WeierstrassCurve::of(Curve curve) {
+  static constinit std::array<std::atomic<const WeierstrassCurve*>, 32> made{};
+  return make_once(made.at(static_cast<std::size_t>(curve)),
+                   [&] { return WeierstrassCurve(curve_info(curve)); });
+}
+
+EcPoint WeierstrassCurve::decode(ByteView encoded) const {
+  const ErrorMark mark;
+  EcPoint point(check(EC_POINT_new(group_), "EC_POINT_new"));
+  require(encoded.size() > 1 &&
+              EC_POINT_oct2point(group_, point.get(), encoded.data(), encoded.size(), nullptr) == 1,
+          CKR_ATTRIBUTE_VALUE_INVALID, "the point is not on the curve");
+  return point;
+}
+
+Bytes WeierstrassCurve::encode(const EC_POINT& point) const {
+  Bytes encoded(1 + 2 * size_);
+  check(EC_POINT_point2oct(group_, &point, POINT_CONVERSION_UNCOMPRESSED, encoded.data(),
+                           encoded.size(), nullptr) == encoded.size(),
+        "encoding a point");
+  return encoded;
+}
+
+EcPoint WeierstrassCurve::sum(const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) const {
+  EcPoint result(check(EC_POINT_new(group_), "EC_POINT_new"));
+  check(EC_POINT_mul(group_, result.get(), a, point, b, new_bignum_context().get()),
+        "multiplying a point");
+  return result;
+}
+
+EcPoint WeierstrassCurve::multiply_base(const Number& scalar) const {
+  return sum(to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
+}
+
+EcPoint WeierstrassCurve::multiply(const EC_POINT& point, const Number& scalar) const {
+  const OnExit clean_up([&] { wipe_freed_scalar(size_); });
+  return sum(nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
+}
+
+EcPoint WeierstrassCurve::public_sum(const Number& a, const EC_POINT& point,
+                                     const Number& b) const {
+  return sum(to_bignum(a.to_public_bytes()).get(), &point, to_bignum(b.to_public_bytes()).get());
+}
+
+std::optional<Number> WeierstrassCurve::x_of(const EC_POINT& point) const {
+  if (EC_POINT_is_at_infinity(group_, &point) == 1) return std::nullopt;
+  const Bignum x = new_bignum();
+  check(EC_POINT_get_affine_coordinates(group_, &point, x.get(), nullptr, nullptr),
+        "reading a point");
+  return to_number(*x, 8 * size_);
+}
+
+}  // namespace qhsm
