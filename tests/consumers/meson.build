@@ -1,0 +1,15 @@
+run_consumer = find_program('run')
+consumers = [
+  'gnutls', 'httpd', 'java', 'nginx', 'nss', 'opendnssec', 'openssh', 'p11-kit', 'pkcs11-tool',
+]
+# The group refreshes every second, so that each script crosses several epochs.
+foreach kind : ['hedged']
+  foreach consumer : consumers
+    test('@0@ on @1@'.format(consumer, kind.split('@')[0]), run_consumer,
+      args: [consumer, kind],
+      env: test_env,
+      depends: products,
+      suite: 'consumers',
+      timeout: 300)
+  endforeach
+endforeach

@@ -1,0 +1,1 @@
+cli_bench_sources = files('commands.cpp', 'subject.cpp', 'workloads.cpp')
