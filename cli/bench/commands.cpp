@@ -66,7 +66,7 @@ void run(const Arguments& given) {
   std::vector<Record> rows;
   {
     Progress progress("Timing");
-    fill(subject, filler);
+    fill(subject, filler, given.has("--private-keys"));
     for (const Workload& workload : chosen) {
       progress.update(rows.size(), chosen.size());
       Record& row = rows.emplace_back(Record{{"work", workload.name}, {"per_second"}, {"failure"}});
@@ -90,18 +90,21 @@ Commands bench_commands() {
   return {{
       .path = "bench",
       .summary = "Time any PKCS#11 module",
-      .parameters = {argument("MODULE_FILE", "The module to load"),
-                     option("--token", "TOKEN", "The label of a token to work in").required(),
-                     option("--work", "NAME", "Time only this").repeated().one_of(names),
-                     option("--threads", "N", "Threads, each with a session").or_else("1"),
-                     option("--seconds", "SECONDS", "Time for each kind of work").or_else("0.5"),
-                     option("--objects", "N", "First store this many keys to search among").or_else("0"),
-                     flag("--keep", "Leave the keys that it made in the token"),
-                     secret_option(kUserPin), json_flag()},
+      .parameters =
+          {argument("MODULE_FILE", "The module to load"),
+           option("--token", "TOKEN", "The label of a token to work in").required(),
+           option("--work", "NAME", "Time only this").repeated().one_of(names),
+           option("--threads", "N", "Threads, each with a session").or_else("1"),
+           option("--seconds", "SECONDS", "Time for each kind of work").or_else("0.5"),
+           option("--objects", "N", "First store this many keys to search among").or_else("0"),
+           flag("--private-keys", "Make those P-256 private keys instead of AES keys"),
+           flag("--keep", "Leave the keys that it made in the token"), secret_option(kUserPin),
+           json_flag()},
       .run = run,
-      .details = "Each figure is the median of five slices of time. A step is the Init call and the "
-                 "operation, on a token key and a new message. The keys that it stores have labels "
-                 "that start with qhsm-bench, and it removes them.",
+      .details =
+          "Each figure is the median of five slices of time. A step is the Init call and the "
+          "operation, on a token key and a new message. The keys that it stores have labels "
+          "that start with qhsm-bench, and it removes them.",
   }};
 }
 

@@ -51,7 +51,8 @@ void Subject::start() {
   const auto found = std::ranges::find_if(slots, [&](CK_SLOT_ID slot) {
     CK_TOKEN_INFO info{};
     return functions_->C_GetTokenInfo(slot, &info) == CKR_OK &&
-           text_of(info.label) == token_label_ + std::string(32 - std::min<std::size_t>(32, token_label_.size()), ' ');
+           text_of(info.label) ==
+               token_label_ + std::string(32 - std::min<std::size_t>(32, token_label_.size()), ' ');
   });
   if (found == slots.end()) {
     throw Error(CKR_TOKEN_NOT_PRESENT, fmt::format("the module has no token {}", token_label_));
@@ -88,7 +89,8 @@ std::vector<CK_OBJECT_HANDLE> Subject::find(CK_SESSION_HANDLE session, Template 
 }
 
 void Subject::destroy_labelled(std::string_view label) const {
-  for (const CK_OBJECT_HANDLE object : find(session_, Template().bytes(CKA_LABEL, bytes_of(label)))) {
+  for (const CK_OBJECT_HANDLE object :
+       find(session_, Template().bytes(CKA_LABEL, bytes_of(label)))) {
     must(functions_->C_DestroyObject(session_, object), "C_DestroyObject");
   }
 }

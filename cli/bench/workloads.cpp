@@ -13,7 +13,8 @@ struct Shape {
   CK_ULONG bits;
   Curve curve = Curve::none;
 
-  CK_MECHANISM_TYPE by_type(CK_MECHANISM_TYPE rsa, CK_MECHANISM_TYPE ec, CK_MECHANISM_TYPE ed) const {
+  CK_MECHANISM_TYPE by_type(CK_MECHANISM_TYPE rsa, CK_MECHANISM_TYPE ec,
+                            CK_MECHANISM_TYPE ed) const {
     if (curve == Curve::none) return rsa;
     return curve == Curve::ed25519 ? ed : ec;
   }
@@ -23,8 +24,14 @@ struct Shape {
 constexpr Shape kRsa2048{"rsa2048", 2048};
 constexpr Shape kP256{"p256", 0, Curve::p256};
 constexpr Shape kShapes[] = {
-    {"rsa1024", 1024},        kRsa2048, {"rsa2560", 2560},        {"rsa3072", 3072},
-    {"rsa4096", 4096},        kP256,    {"p384", 0, Curve::p384}, {"p521", 0, Curve::p521},
+    {"rsa1024", 1024},
+    kRsa2048,
+    {"rsa2560", 2560},
+    {"rsa3072", 3072},
+    {"rsa4096", 4096},
+    kP256,
+    {"p384", 0, Curve::p384},
+    {"p521", 0, Curve::p521},
     {"ed25519", 0, Curve::ed25519},
 };
 
@@ -35,6 +42,16 @@ struct Pair {
 
 Template labelled(bool stored, std::string_view label = kScratchLabel) {
   return Template().flag(CKA_TOKEN, stored).bytes(CKA_LABEL, bytes_of(label));
+}
+
+Pair generated(Subject& p11, CK_SESSION_HANDLE session, CK_MECHANISM how, Template& public_key,
+               Template& private_key) {
+  Pair pair;
+  must(p11->C_GenerateKeyPair(session, &how, public_key.data(), public_key.size(),
+                              private_key.data(), private_key.size(), &pair.public_key,
+                              &pair.private_key),
+       "C_GenerateKeyPair");
+  return pair;
 }
 
 Pair new_pair(Subject& p11, CK_SESSION_HANDLE session, const Shape& shape, bool stored = true) {
@@ -50,12 +67,7 @@ Pair new_pair(Subject& p11, CK_SESSION_HANDLE session, const Shape& shape, bool 
   }
   CK_MECHANISM how{
       shape.by_type(CKM_RSA_PKCS_KEY_PAIR_GEN, CKM_EC_KEY_PAIR_GEN, CKM_EC_EDWARDS_KEY_PAIR_GEN)};
-  Pair pair;
-  must(p11->C_GenerateKeyPair(session, &how, public_key.data(), public_key.size(),
-                              private_key.data(), private_key.size(), &pair.public_key,
-                              &pair.private_key),
-       "C_GenerateKeyPair");
-  return pair;
+  return generated(p11, session, how, public_key, private_key);
 }
 
 Template secret(Template key, CK_KEY_TYPE type) {
@@ -72,9 +84,18 @@ CK_OBJECT_HANDLE new_secret(Subject& p11, CK_SESSION_HANDLE session, CK_KEY_TYPE
 }
 
 void store_key(Subject& p11, CK_SESSION_HANDLE session, std::string_view label, CK_ULONG id) {
-  Template key = secret(labelled(true, label), CKK_AES).number(CKA_ID, id).bytes(CKA_VALUE, Bytes(32, 7));
+  Template key =
+      secret(labelled(true, label), CKK_AES).number(CKA_ID, id).bytes(CKA_VALUE, Bytes(32, 7));
   CK_OBJECT_HANDLE handle = 0;
   must(p11->C_CreateObject(session, key.data(), key.size(), &handle), "C_CreateObject");
+}
+
+void store_private_key(Subject& p11, CK_ULONG id) {
+  Template public_key = Template().bytes(CKA_EC_PARAMS, to_ec_params(Curve::p256));
+  Template private_key = labelled(true, kFillerLabel).number(CKA_ID, id).flag(CKA_SIGN);
+  CK_MECHANISM how{CKM_EC_KEY_PAIR_GEN};
+  const Pair pair = generated(p11, p11.session(), how, public_key, private_key);
+  must(p11->C_DestroyObject(p11.session(), pair.public_key), "C_DestroyObject");
 }
 
 CK_BYTE* new_message(Worker& worker) {
@@ -121,7 +142,8 @@ Step decrypt(Subject& p11) {
   Worker sender{p11.session()};
   std::vector<Bytes> sealed(64);
   for (Bytes& one : sealed) {
-    one = to_bytes(once(sender, p11->C_EncryptInit, p11->C_Encrypt, how, pair.public_key, Bytes(32)));
+    one =
+        to_bytes(once(sender, p11->C_EncryptInit, p11->C_Encrypt, how, pair.public_key, Bytes(32)));
   }
   return [=, &p11](Worker& worker) {
     once(worker, p11->C_DecryptInit, p11->C_Decrypt, how, pair.private_key,
@@ -133,7 +155,8 @@ Step derive(Subject& p11) {
   const Pair pair = new_pair(p11, p11.session(), kP256);
   const Bytes peer = generate_key_pair({{KeyType::ec, Curve::p256}}).public_key.value;
   return [=, &p11](Worker& worker) {
-    CK_ECDH1_DERIVE_PARAMS ecdh{CKD_NULL, 0, nullptr, peer.size(), const_cast<CK_BYTE*>(peer.data())};
+    CK_ECDH1_DERIVE_PARAMS ecdh{CKD_NULL, 0, nullptr, peer.size(),
+                                const_cast<CK_BYTE*>(peer.data())};
     CK_MECHANISM how{CKM_ECDH1_DERIVE, &ecdh, sizeof ecdh};
     Template key = secret({}, CKK_GENERIC_SECRET).number(CKA_VALUE_LEN, 32);
     CK_OBJECT_HANDLE derived = 0;
@@ -144,12 +167,13 @@ Step derive(Subject& p11) {
 }
 
 Step encrypt(Subject& p11, CK_MECHANISM_TYPE type, std::size_t size) {
-  const CK_OBJECT_HANDLE key = new_secret(p11, p11.session(), CKK_AES, labelled(true).flag(CKA_ENCRYPT));
+  const CK_OBJECT_HANDLE key =
+      new_secret(p11, p11.session(), CKK_AES, labelled(true).flag(CKA_ENCRYPT));
   return [=, &p11](Worker& worker) {
     CK_BYTE* message = new_message(worker);  // Its start is the IV too.
     CK_GCM_PARAMS gcm{message, 12, 96, nullptr, 0, 128};
-    const CK_MECHANISM how =
-        type == CKM_AES_GCM ? CK_MECHANISM{type, &gcm, sizeof gcm} : CK_MECHANISM{type, message, 16};
+    const CK_MECHANISM how = type == CKM_AES_GCM ? CK_MECHANISM{type, &gcm, sizeof gcm}
+                                                 : CK_MECHANISM{type, message, 16};
     once(worker, p11->C_EncryptInit, p11->C_Encrypt, how, key, {message, size});
   };
 }
@@ -166,12 +190,14 @@ Step digest(Subject& p11, std::size_t size) {
 
 Step wrap(Subject& p11, bool and_unwrap) {
   const auto session = p11.session();
-  const auto wrapper = new_secret(p11, session, CKK_AES, labelled(true).flag(CKA_WRAP).flag(CKA_UNWRAP));
+  const auto wrapper =
+      new_secret(p11, session, CKK_AES, labelled(true).flag(CKA_WRAP).flag(CKA_UNWRAP));
   const auto key = new_secret(p11, session, CKK_AES, labelled(true).flag(CKA_EXTRACTABLE));
   return [=, &p11](Worker& worker) {
     CK_MECHANISM how{CKM_AES_KEY_WRAP};
     CK_ULONG size = worker.output.size();
-    must(p11->C_WrapKey(worker.session, &how, wrapper, key, worker.output.data(), &size), "C_WrapKey");
+    must(p11->C_WrapKey(worker.session, &how, wrapper, key, worker.output.data(), &size),
+         "C_WrapKey");
     if (!and_unwrap) return;
     Template copy = secret({}, CKK_AES);
     CK_OBJECT_HANDLE unwrapped = 0;
@@ -193,11 +219,12 @@ Step generate(Subject& p11, const Shape& shape) {
 Template filler() { return Template().bytes(CKA_LABEL, bytes_of(kFillerLabel)); }
 
 Step find(Subject& p11) {
-  fill(p11, 1);
+  fill(p11, 1, false);
   const std::size_t count = p11.find(p11.session(), filler()).size();
   return [=, &p11](Worker& worker) {
     constexpr std::uint64_t kStride = 7919;
-    const auto found = p11.find(worker.session, Template().number(CKA_ID, worker.serial * kStride % count));
+    const auto found =
+        p11.find(worker.session, Template().number(CKA_ID, worker.serial * kStride % count));
     require(found.size() == 1, CKR_FUNCTION_FAILED, "a search by ID did not find exactly one key");
   };
 }
@@ -222,10 +249,14 @@ Step start_to_signature(Subject& p11) {
 
 }  // namespace
 
-void fill(Subject& subject, std::size_t count) {
+void fill(Subject& subject, std::size_t count, bool private_keys) {
   if (count == 0) return;
   for (CK_ULONG id = subject.find(subject.session(), filler()).size(); id < count; ++id) {
-    store_key(subject, subject.session(), kFillerLabel, id);
+    if (private_keys) {
+      store_private_key(subject, id);
+    } else {
+      store_key(subject, subject.session(), kFillerLabel, id);
+    }
   }
 }
 
@@ -252,7 +283,8 @@ std::vector<Workload> workloads() {
     add("aes-cbc-" + bytes, [=](Subject& p11) { return encrypt(p11, CKM_AES_CBC, size); });
     add("sha256-" + bytes, [=](Subject& p11) { return digest(p11, size); });
     add("hmac-" + bytes, [=](Subject& p11) {
-      const auto key = new_secret(p11, p11.session(), CKK_GENERIC_SECRET, labelled(true).flag(CKA_SIGN));
+      const auto key =
+          new_secret(p11, p11.session(), CKK_GENERIC_SECRET, labelled(true).flag(CKA_SIGN));
       return sign(p11, {CKM_SHA256_HMAC}, key, size);
     });
   }

@@ -30,7 +30,7 @@ struct Workload {
 
 std::vector<Workload> workloads();
 
-// Stores filler keys until there are `count`.
-void fill(Subject& subject, std::size_t count);
+// Stores filler keys until there are `count`: AES keys, or P-256 private keys.
+void fill(Subject& subject, std::size_t count, bool private_keys);
 
 }  // namespace qhsm::cli::bench

@@ -16,6 +16,7 @@ throwaway_start() {
 
 throwaway_stop() {
     local file
+    nginx_stop
     for file in "$WORK"/*/group.toml; do
         [[ ! -e $file ]] || "$QHSM" group stop "${file%/*}" >/dev/null || true
     done
@@ -66,4 +67,45 @@ hsmspeed() {
     echo "<Configuration><RepositoryList><Repository name=\"hsm\"><Module>$1</Module>
         <TokenLabel>$2</TokenLabel><PIN>$PIN</PIN></Repository></RepositoryList></Configuration>" >"$WORK/ods.xml"
     ods-hsmspeed -c "$WORK/ods.xml" -r hsm -s "$3" -t "$4" -i "$5" 2>&1 | grep -oP '[0-9]+(?=\.[0-9]+ sig/s)'
+}
+
+# server_key MODULE LABEL TYPE: makes an rsa or ecdsa key in that token, and its self-signed
+# certificate in $WORK/server.crt. Sets KEY_URI.
+server_key() {
+    local name=server-$RANDOM size=(--bits 2048)
+    [[ $3 == rsa ]] || size=(--curve secp256r1)
+    export GNUTLS_PIN=$PIN
+    KEY_URI="pkcs11:token=$2;object=$name;type=private"
+    p11tool --provider "$1" --batch --login --generate-privkey "$3" "${size[@]}" --label "$name" \
+        --outfile "$WORK/server.pub" "pkcs11:token=$2" >/dev/null 2>&1
+    printf '%s\n' 'cn = localhost' 'ip_address = 127.0.0.1' 'expiration_days = 1' >"$WORK/server.tmpl"
+    certtool --provider "$1" --generate-self-signed --load-privkey "$KEY_URI" --load-pubkey "$WORK/server.pub" \
+        --template "$WORK/server.tmpl" --outfile "$WORK/server.crt" >/dev/null 2>&1
+}
+
+# nginx_start [MODULE]: serves $WORK/server.crt on loopback, with the key at KEY_URI or, with no
+# module, the one in $WORK/server.key. Sets PORT.
+nginx_start() {
+    local key=$WORK/server.key name
+    [[ -z ${1:-} ]] || key="engine:pkcs11:$KEY_URI;pin-value=$PIN"
+    while PORT=$((10000 + RANDOM % 20000)); [[ -n $(ss -Htuan "sport = :$PORT") ]]; do :; done
+    {
+        echo "daemon off; master_process off; pid $WORK/nginx.pid; events {} ${1:+ssl_engine pkcs11;}"
+        echo "http { access_log off; ssl_protocols TLSv1.3; ssl_session_tickets off;"
+        for name in client_body proxy fastcgi uwsgi scgi; do echo "${name}_temp_path $WORK/$name;"; done
+        echo "server { listen 127.0.0.1:$PORT ssl; return 200 'Hello over TLS\n';"
+        echo "ssl_certificate $WORK/server.crt; ssl_certificate_key \"$key\"; } }"
+    } >"$WORK/nginx.conf"
+    PKCS11_MODULE_PATH=${1:-} nginx -p "$WORK" -e "$WORK/nginx.log" -c "$WORK/nginx.conf" &
+    NGINX=$!
+    until [[ -s $WORK/nginx.pid ]]; do
+        kill -0 "$NGINX" || { cat "$WORK/nginx.log" >&2 && return 1; }
+        sleep 0.05
+    done
+}
+
+nginx_stop() {
+    [[ -z ${NGINX:-} ]] || { kill "$NGINX" && wait "$NGINX"; } || true
+    NGINX=
+    rm -f "$WORK/nginx.pid"
 }

@@ -9,7 +9,8 @@ using Handles = std::vector<CK_OBJECT_HANDLE>;
 
 const Template kStored{{CKA_TOKEN, true}};
 const Template kData{{CKA_CLASS, CKO_DATA}, {CKA_LABEL, "note"}, {CKA_VALUE, "text"}};
-const Template kAes{{CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_AES}, {CKA_VALUE, Bytes(16, 1)}};
+const Template kAes{
+    {CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_AES}, {CKA_VALUE, Bytes(16, 1)}};
 const Template kCertificate{{CKA_CLASS, CKO_CERTIFICATE},
                             {CKA_CERTIFICATE_TYPE, CKC_X_509},
                             {CKA_SUBJECT, "subject"},
@@ -72,10 +73,13 @@ TEST_F(Objects, BadTemplatesGetTheirCodeAndLeaveNothing) {
 
 TEST_F(Objects, AnInconsistentKeyIsRefused) {
   const auto open = Template{{CKA_SENSITIVE, false}, {CKA_EXTRACTABLE, true}};
-  const auto key = session.generate_pair(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN), {{CKA_MODULUS_BITS, 1024}}, open).private_key;
+  const auto key =
+      session.generate_pair(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN), {{CKA_MODULUS_BITS, 1024}}, open)
+          .private_key;
   Template parts{{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_KEY_TYPE, CKK_RSA}};
-  const CK_ATTRIBUTE_TYPE types[] = {CKA_MODULUS, CKA_PUBLIC_EXPONENT, CKA_PRIVATE_EXPONENT, CKA_PRIME_1,
-                                     CKA_PRIME_2, CKA_EXPONENT_1, CKA_EXPONENT_2, CKA_COEFFICIENT};
+  const CK_ATTRIBUTE_TYPE types[] = {CKA_MODULUS,    CKA_PUBLIC_EXPONENT, CKA_PRIVATE_EXPONENT,
+                                     CKA_PRIME_1,    CKA_PRIME_2,         CKA_EXPONENT_1,
+                                     CKA_EXPONENT_2, CKA_COEFFICIENT};
   for (const auto type : types) parts = parts + Template{{type, session.get(key, type)}};
   EXPECT_OK(session.try_create(parts));
   for (const auto type : types) {
@@ -91,16 +95,17 @@ TEST_F(Objects, AKeyPairIsMadeWholeOrNotAtAll) {
   const Template public_key = kStored + Template{{CKA_EC_PARAMS, curve_oid("prime256v1")}};
   const Template private_key = kStored + Template{{CKA_EC_PARAMS, curve_oid("secp384r1")}};
   KeyHandles pair;
-  EXPECT_EQ(p11().C_GenerateKeyPair(session, &how, public_key.data(), public_key.size(), private_key.data(),
-                                    private_key.size(), &pair.public_key, &pair.private_key),
+  EXPECT_EQ(p11().C_GenerateKeyPair(session, &how, public_key.data(), public_key.size(),
+                                    private_key.data(), private_key.size(), &pair.public_key,
+                                    &pair.private_key),
             CKR_TEMPLATE_INCONSISTENT);
   EXPECT_EQ(session.find({}), Handles{});
 }
 
 TEST_F(Objects, EverySettableAttributeSurvivesARestart) {
-  const std::vector<Field> fields{{CKA_LABEL, "'; DROP TABLE x;--\n"}, {CKA_ID, Bytes{0, 1, 0}},
-                                  {CKA_START_DATE, "20310101"}, {CKA_END_DATE, "20320229"},
-                                  {CKA_SUBJECT, "who"}, {CKA_DERIVE, false}};
+  const std::vector<Field> fields{
+      {CKA_LABEL, "'; DROP TABLE x;--\n"}, {CKA_ID, Bytes{0, 1, 0}}, {CKA_START_DATE, "20310101"},
+      {CKA_END_DATE, "20320229"},          {CKA_SUBJECT, "who"},     {CKA_DERIVE, false}};
   const KeyHandles pair = session.generate_on_curve("prime256v1", kStored);
   for (const Field& field : fields) {
     EXPECT_OK(session.set(pair.public_key, {field}));
@@ -117,8 +122,11 @@ TEST_F(Objects, EverySettableAttributeSurvivesARestart) {
 TEST_F(Objects, OneReadMixesKnownUnknownSensitiveAndShort) {
   const CK_OBJECT_HANDLE key = session.create(kAes + Template{{CKA_LABEL, "label"}});
   char label[8] = {}, other[16] = {};
-  CK_ATTRIBUTE wanted[] = {{CKA_MODULUS, other, 16}, {CKA_LABEL, label, 8}, {CKA_VALUE, other, 16},
-                           {CKA_CLASS, other, 1}, {CKA_KEY_TYPE, nullptr, 0}};
+  CK_ATTRIBUTE wanted[] = {{CKA_MODULUS, other, 16},
+                           {CKA_LABEL, label, 8},
+                           {CKA_VALUE, other, 16},
+                           {CKA_CLASS, other, 1},
+                           {CKA_KEY_TYPE, nullptr, 0}};
   EXPECT_EQ(p11().C_GetAttributeValue(session, key, wanted, 5), CKR_ATTRIBUTE_TYPE_INVALID);
   EXPECT_STREQ(label, "label");
   EXPECT_EQ(wanted[1].ulValueLen, 5U);
@@ -132,14 +140,19 @@ TEST_F(Objects, ProtectionOnlyTightens) {
     const CK_OBJECT_HANDLE key = session.create(
         kAes + Template{{CKA_TOKEN, stored}, {CKA_SENSITIVE, false}, {CKA_EXTRACTABLE, true}});
     EXPECT_EQ(session.get(key, CKA_VALUE), Bytes(16, 1));
-    EXPECT_OK(session.set(key, {{CKA_SENSITIVE, true}, {CKA_EXTRACTABLE, false}, {CKA_WRAP_WITH_TRUSTED, true}}));
-    for (const Field& looser : std::vector<Field>{{CKA_SENSITIVE, false}, {CKA_EXTRACTABLE, true},
-                                                  {CKA_WRAP_WITH_TRUSTED, false}, {CKA_ALWAYS_SENSITIVE, true},
-                                                  {CKA_VALUE, Bytes(16, 1)}, {CKA_KEY_TYPE, CKK_DES2}}) {
+    EXPECT_OK(session.set(
+        key, {{CKA_SENSITIVE, true}, {CKA_EXTRACTABLE, false}, {CKA_WRAP_WITH_TRUSTED, true}}));
+    for (const Field& looser : std::vector<Field>{{CKA_SENSITIVE, false},
+                                                  {CKA_EXTRACTABLE, true},
+                                                  {CKA_WRAP_WITH_TRUSTED, false},
+                                                  {CKA_ALWAYS_SENSITIVE, true},
+                                                  {CKA_VALUE, Bytes(16, 1)},
+                                                  {CKA_KEY_TYPE, CKK_DES2}}) {
       const Template change{{CKA_LABEL, "changed"}, looser};
       CK_OBJECT_HANDLE copy = 0;
       EXPECT_EQ(session.set(key, change), CKR_ATTRIBUTE_READ_ONLY);
-      EXPECT_EQ(p11().C_CopyObject(session, key, change.data(), change.size(), &copy), CKR_ATTRIBUTE_READ_ONLY);
+      EXPECT_EQ(p11().C_CopyObject(session, key, change.data(), change.size(), &copy),
+                CKR_ATTRIBUTE_READ_ONLY);
     }
     EXPECT_EQ(session.get(key, CKA_LABEL), Bytes{});
     EXPECT_EQ(read(session, session.copy(key, {}), CKA_VALUE), CKR_ATTRIBUTE_SENSITIVE);
@@ -148,13 +161,15 @@ TEST_F(Objects, ProtectionOnlyTightens) {
 
 TEST_F(Objects, ModifiableCopyableAndDestroyableAreEnforced) {
   const CK_OBJECT_HANDLE object = session.create(
-      kData + kStored + Template{{CKA_MODIFIABLE, false}, {CKA_COPYABLE, false}, {CKA_DESTROYABLE, false}});
+      kData + kStored +
+      Template{{CKA_MODIFIABLE, false}, {CKA_COPYABLE, false}, {CKA_DESTROYABLE, false}});
   CK_OBJECT_HANDLE copy = 0;
   EXPECT_EQ(session.set(object, {{CKA_LABEL, "x"}}), CKR_ACTION_PROHIBITED);
   EXPECT_EQ(p11().C_CopyObject(session, object, nullptr, 0, &copy), CKR_ACTION_PROHIBITED);
   EXPECT_EQ(p11().C_DestroyObject(session, object), CKR_ACTION_PROHIBITED);
 
-  const CK_OBJECT_HANDLE fixed = session.create(kAes + Template{{CKA_MODIFIABLE, false}, {CKA_WRAP, true}});
+  const CK_OBJECT_HANDLE fixed =
+      session.create(kAes + Template{{CKA_MODIFIABLE, false}, {CKA_WRAP, true}});
   const Template more{{CKA_DECRYPT, true}};
   EXPECT_EQ(p11().C_CopyObject(session, fixed, more.data(), 1, &copy), CKR_ATTRIBUTE_READ_ONLY);
 }
@@ -164,14 +179,16 @@ TEST_F(Objects, PrivateOnesNeedTheUser) {
   const CK_OBJECT_HANDLE in_memory = session.create(kData);
   const CK_OBJECT_HANDLE certificate = session.create(kCertificate + kStored);
   const CK_OBJECT_HANDLE key = session.create(
-      kAes + kStored + Template{{CKA_PRIVATE, false}, {CKA_SENSITIVE, false}, {CKA_EXTRACTABLE, true}});
+      kAes + kStored +
+      Template{{CKA_PRIVATE, false}, {CKA_SENSITIVE, false}, {CKA_EXTRACTABLE, true}});
   ASSERT_OK(p11().C_Logout(session));
   EXPECT_EQ(session.find({}), (Handles{certificate, key}));
   CK_MECHANISM ecb = mechanism(CKM_AES_ECB);
   EXPECT_EQ(p11().C_EncryptInit(session, &ecb, key), CKR_USER_NOT_LOGGED_IN);
   EXPECT_EQ(read(session, key, CKA_VALUE), CKR_ATTRIBUTE_SENSITIVE);
   EXPECT_EQ(session.try_create(kData), CKR_USER_NOT_LOGGED_IN);
-  EXPECT_EQ(session.try_create(kAes + kStored + Template{{CKA_PRIVATE, false}}), CKR_USER_NOT_LOGGED_IN);
+  EXPECT_EQ(session.try_create(kAes + kStored + Template{{CKA_PRIVATE, false}}),
+            CKR_USER_NOT_LOGGED_IN);
   EXPECT_EQ(p11().C_DestroyObject(session, certificate), CKR_USER_NOT_LOGGED_IN);
 
   ASSERT_OK(session.login(CKU_SO, kSoPin));
@@ -180,7 +197,8 @@ TEST_F(Objects, PrivateOnesNeedTheUser) {
   ASSERT_OK(session.login());
   EXPECT_EQ(session.find({}).size(), 3U);
   EXPECT_EQ(session.get(key, CKA_VALUE), Bytes(16, 1));
-  for (const auto old : {hidden, in_memory}) EXPECT_EQ(read(session, old, CKA_LABEL), CKR_OBJECT_HANDLE_INVALID);
+  for (const auto old : {hidden, in_memory})
+    EXPECT_EQ(read(session, old, CKA_LABEL), CKR_OBJECT_HANDLE_INVALID);
 }
 
 TEST_F(Objects, SessionObjectsEndWithTheirSession) {
@@ -224,7 +242,8 @@ TEST_F(Objects, AnEdwardsPointMayBeRawOrWrapped) {
   const Bytes point = session.get(pair.public_key, CKA_EC_POINT);
   const ByteView raw = ByteView(point).subspan(2);
   for (const Bytes& prefix : {Bytes{}, Bytes{4, 32}, Bytes{3, 33, 0}}) {
-    const CK_OBJECT_HANDLE key = session.create({{CKA_CLASS, CKO_PUBLIC_KEY}, {CKA_KEY_TYPE, CKK_EC_EDWARDS},
+    const CK_OBJECT_HANDLE key = session.create({{CKA_CLASS, CKO_PUBLIC_KEY},
+                                                 {CKA_KEY_TYPE, CKK_EC_EDWARDS},
                                                  {CKA_EC_PARAMS, curve_oid("ED25519")},
                                                  {CKA_EC_POINT, concat({prefix, raw})}});
     EXPECT_OK(session.verify(mechanism(CKM_EDDSA), key, bytes_of("m"), signature));
@@ -236,7 +255,8 @@ TEST_F(Objects, ProfilesAreListedOnlyWhenAskedFor) {
   ASSERT_EQ(found.size(), 4U);
   EXPECT_EQ(session.number(found[0], CKA_PROFILE_ID), CKP_BASELINE_PROVIDER);
   EXPECT_EQ(p11().C_DestroyObject(session, found[0]), CKR_ACTION_PROHIBITED);
-  EXPECT_EQ(session.find({{CKA_CLASS, CKO_VENDOR_DEFINED + 5}, {CKA_VENDOR_DEFINED + 1, "x"}}), Handles{});
+  EXPECT_EQ(session.find({{CKA_CLASS, CKO_VENDOR_DEFINED + 5}, {CKA_VENDOR_DEFINED + 1, "x"}}),
+            Handles{});
 }
 
 }  // namespace

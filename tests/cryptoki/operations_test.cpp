@@ -7,9 +7,12 @@ class Operations : public ModuleTest {
  protected:
   void SetUp() override {
     ModuleTest::SetUp();
-    key = session.create({{CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_AES}, {CKA_VALUE, value}});
+    key =
+        session.create({{CKA_CLASS, CKO_SECRET_KEY}, {CKA_KEY_TYPE, CKK_AES}, {CKA_VALUE, value}});
   }
-  CK_RV encrypt(CK_BYTE* input, CK_BYTE* output) { return p11().C_Encrypt(session, input, 16, output, &size); }
+  CK_RV encrypt(CK_BYTE* input, CK_BYTE* output) {
+    return p11().C_Encrypt(session, input, 16, output, &size);
+  }
 
   Bytes value = Bytes(16, 9);
   CK_OBJECT_HANDLE key = 0;
@@ -35,7 +38,8 @@ TEST_F(Operations, OnlyAQueryOrAShortBufferLeavesOneActive) {
   ASSERT_OK(p11().C_EncryptInit(session, &ecb, key));
   EXPECT_EQ(p11().C_Encrypt(session, buffer.data(), 16, buffer.data(), nullptr), CKR_ARGUMENTS_BAD);
   ASSERT_OK(p11().C_EncryptInit(session, &ecb, key));
-  EXPECT_EQ(p11().C_Encrypt(session, buffer.data(), ~CK_ULONG{0}, buffer.data(), &size), CKR_ARGUMENTS_BAD);
+  EXPECT_EQ(p11().C_Encrypt(session, buffer.data(), ~CK_ULONG{0}, buffer.data(), &size),
+            CKR_ARGUMENTS_BAD);
   EXPECT_OK(p11().C_EncryptInit(session, &ecb, key));
 }
 
@@ -100,7 +104,8 @@ TEST_F(Operations, MessagesAreSignedOneAfterAnother) {
   ASSERT_OK(p11().C_MessageSignFinal(session));
 
   ASSERT_OK(p11().C_MessageVerifyInit(session, &cmac, key));
-  EXPECT_EQ(p11().C_VerifyMessage(session, nullptr, 0, message.data(), 19, expected.data(), 16), CKR_SIGNATURE_INVALID);
+  EXPECT_EQ(p11().C_VerifyMessage(session, nullptr, 0, message.data(), 19, expected.data(), 16),
+            CKR_SIGNATURE_INVALID);
   EXPECT_OK(p11().C_VerifyMessage(session, nullptr, 0, message.data(), 20, expected.data(), 16));
 }
 
@@ -128,15 +133,19 @@ TEST_F(Operations, EveryCallRefusesBadHandlesAndNullPointers) {
   each([&](auto function) {
     const CK_RV rv = with_nulls(function, session);
     EXPECT_TRUE(rv == CKR_ARGUMENTS_BAD || rv == CKR_OBJECT_HANDLE_INVALID ||
-                rv == CKR_OPERATION_NOT_INITIALIZED || rv == CKR_USER_NOT_LOGGED_IN) << rv;
+                rv == CKR_OPERATION_NOT_INITIALIZED || rv == CKR_USER_NOT_LOGGED_IN)
+        << rv;
   });
   const auto for_slots = [&](auto... functions) {
     for (const CK_RV rv : {with_nulls(functions, 999)...}) EXPECT_EQ(rv, CKR_SLOT_ID_INVALID);
     for (const CK_RV rv : {with_nulls(functions, slot)...}) EXPECT_EQ(rv, CKR_ARGUMENTS_BAD);
   };
-  for_slots(f.C_GetSlotInfo, f.C_GetTokenInfo, f.C_GetMechanismList, f.C_GetMechanismInfo, f.C_InitToken);
+  for_slots(f.C_GetSlotInfo, f.C_GetTokenInfo, f.C_GetMechanismList, f.C_GetMechanismInfo,
+            f.C_InitToken);
   ASSERT_OK(f.C_Finalize(nullptr));
-  each([&](auto function) { EXPECT_EQ(with_nulls(function, session), CKR_CRYPTOKI_NOT_INITIALIZED); });
+  each([&](auto function) {
+    EXPECT_EQ(with_nulls(function, session), CKR_CRYPTOKI_NOT_INITIALIZED);
+  });
 }
 
 }  // namespace

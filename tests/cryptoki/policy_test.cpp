@@ -21,7 +21,8 @@ class Policy : public ModuleTest {
     return p11().C_WrapKey(session, &key_wrap, wrapper, key, wrapped.data(), &size);
   }
   CK_RV unwrap(CK_OBJECT_HANDLE wrapper, const Template& key) {
-    return p11().C_UnwrapKey(session, &key_wrap, wrapper, wrapped.data(), wrapped.size(), key.data(), key.size(), &made);
+    return p11().C_UnwrapKey(session, &key_wrap, wrapper, wrapped.data(), wrapped.size(),
+                             key.data(), key.size(), &made);
   }
   CK_RV derive(CK_MECHANISM how, CK_OBJECT_HANDLE base, const Template& key) {
     return p11().C_DeriveKey(session, &how, base, key.data(), key.size(), &made);
@@ -41,7 +42,8 @@ TEST_F(Policy, OnlyExtractableKeysAreWrapped) {
   ASSERT_OK(wrap(wrapper, key));
   ASSERT_OK(unwrap(wrapper, kAes));
   EXPECT_EQ(session.get(made, CKA_CHECK_VALUE), session.get(key, CKA_CHECK_VALUE));
-  for (const auto type : {CKA_EXTRACTABLE, CKA_LOCAL, CKA_ALWAYS_SENSITIVE, CKA_NEVER_EXTRACTABLE}) {
+  for (const auto type :
+       {CKA_EXTRACTABLE, CKA_LOCAL, CKA_ALWAYS_SENSITIVE, CKA_NEVER_EXTRACTABLE}) {
     EXPECT_FALSE(session.flag(made, type));
   }
 }
@@ -63,8 +65,11 @@ TEST_F(Policy, OnlyTheOfficerMakesATrustedWrapper) {
 TEST_F(Policy, WrapAndUnwrapTemplatesBindAndReadBack) {
   const Template only{{CKA_LABEL, "this"}};
   const Template forced{{CKA_SENSITIVE, true}, {CKA_LABEL, "unwrapped"}};
-  const CK_OBJECT_HANDLE wrapper = aes({{CKA_WRAP, true}, {CKA_UNWRAP, true}, {CKA_TOKEN, true},
-                                        nested(CKA_WRAP_TEMPLATE, only), nested(CKA_UNWRAP_TEMPLATE, forced)});
+  const CK_OBJECT_HANDLE wrapper = aes({{CKA_WRAP, true},
+                                        {CKA_UNWRAP, true},
+                                        {CKA_TOKEN, true},
+                                        nested(CKA_WRAP_TEMPLATE, only),
+                                        nested(CKA_UNWRAP_TEMPLATE, forced)});
   EXPECT_EQ(wrap(wrapper, aes(kReadable)), CKR_KEY_HANDLE_INVALID);
   ASSERT_OK(wrap(wrapper, aes(kReadable + only)));
   EXPECT_EQ(unwrap(wrapper, kAes + kReadable), CKR_TEMPLATE_INCONSISTENT);
@@ -96,12 +101,16 @@ TEST_F(Policy, ConcatenationKeepsBothKeysProtection) {
   EXPECT_TRUE(session.flag(made, CKA_SENSITIVE));
   EXPECT_FALSE(session.flag(made, CKA_EXTRACTABLE));
   EXPECT_FALSE(session.flag(made, CKA_ALWAYS_SENSITIVE));
-  EXPECT_EQ(derive(mechanism(CKM_CONCATENATE_BASE_AND_KEY, closed), open, {{CKA_VALUE_LEN, 17}}), CKR_KEY_SIZE_RANGE);
+  EXPECT_EQ(derive(mechanism(CKM_CONCATENATE_BASE_AND_KEY, closed), open, {{CKA_VALUE_LEN, 17}}),
+            CKR_KEY_SIZE_RANGE);
 }
 
 TEST_F(Policy, AlwaysAuthenticateTakesAPinForEachSignature) {
-  const CK_OBJECT_HANDLE key = session.generate_pair(mechanism(CKM_EC_KEY_PAIR_GEN), {{CKA_EC_PARAMS, curve_oid("prime256v1")}},
-                                                     {{CKA_ALWAYS_AUTHENTICATE, true}}).private_key;
+  const CK_OBJECT_HANDLE key =
+      session
+          .generate_pair(mechanism(CKM_EC_KEY_PAIR_GEN), {{CKA_EC_PARAMS, curve_oid("prime256v1")}},
+                         {{CKA_ALWAYS_AUTHENTICATE, true}})
+          .private_key;
   CK_MECHANISM ecdsa = mechanism(CKM_ECDSA);
   Bytes buffer(64);
   CK_ULONG size = buffer.size();

@@ -9,7 +9,8 @@ namespace {
 
 using Slots = std::vector<CK_SLOT_ID>;
 const Template kStoredData{{CKA_CLASS, CKO_DATA}, {CKA_TOKEN, true}};
-constexpr CK_FLAGS kPinFlags = CKF_USER_PIN_COUNT_LOW | CKF_USER_PIN_FINAL_TRY | CKF_USER_PIN_LOCKED;
+constexpr CK_FLAGS kPinFlags =
+    CKF_USER_PIN_COUNT_LOW | CKF_USER_PIN_FINAL_TRY | CKF_USER_PIN_LOCKED;
 
 class Tokens : public ModuleTest {
  protected:
@@ -49,7 +50,8 @@ TEST_F(Tokens, KeepTheSlotThatTheyWereMadeIn) {
   restart();
   EXPECT_EQ(slots(), (Slots{0, 2, 3}));
   EXPECT_EQ(slot_of("third"), 2U);
-  EXPECT_EQ(std::filesystem::status(home / "tokens/2/token.db").permissions(), std::filesystem::perms(0600));
+  EXPECT_EQ(std::filesystem::status(home / "tokens/2/token.db").permissions(),
+            std::filesystem::perms(0600));
 }
 
 TEST_F(Tokens, InitTokenEmptiesAUsedOneOnlyForItsOfficer) {
@@ -84,7 +86,8 @@ TEST_F(Tokens, WrongPinsFromManyProcessesLockAndTheOfficerResets) {
   ASSERT_OK(p11().C_Logout(session));
   const auto guess = [&](int times) {
     for (int i = 0; i < times; ++i) {
-      EXPECT_EQ(Child([&] { return session.login(CKU_USER, "wrong"); }).wait(), int{CKR_PIN_INCORRECT});
+      EXPECT_EQ(Child([&] { return session.login(CKU_USER, "wrong"); }).wait(),
+                int{CKR_PIN_INCORRECT});
     }
     return flags(slot) & kPinFlags;
   };
@@ -122,15 +125,17 @@ TEST_F(Tokens, APinChangeLogsOtherProcessesOutButARotationDoesNot) {
 TEST_F(Tokens, AReadOnlyOneLogsInAndSigns) {
   session.generate_on_curve("ED25519", {{CKA_TOKEN, true}});
   ASSERT_OK(p11().C_Finalize(nullptr));
-  for (const char* name : {"", "tokens", "tokens/0", "tokens/0/token.db"}) chmod((home / name).c_str(), 0555);
+  for (const char* name : {"", "tokens", "tokens/0", "tokens/0/token.db"})
+    chmod((home / name).c_str(), 0555);
   const auto as_reader = [&] {
     constexpr uid_t kNobody = 65534;
     if (geteuid() == 0 && setuid(kNobody) != 0) return 1;
     must(p11().C_Initialize(nullptr), "C_Initialize");
     CK_SESSION_HANDLE refused = 0;
     EXPECT_NE(flags(slot) & CKF_WRITE_PROTECTED, 0U);
-    EXPECT_EQ(p11().C_OpenSession(slot, CKF_SERIAL_SESSION | CKF_RW_SESSION, nullptr, nullptr, &refused),
-              CKR_TOKEN_WRITE_PROTECTED);
+    EXPECT_EQ(
+        p11().C_OpenSession(slot, CKF_SERIAL_SESSION | CKF_RW_SESSION, nullptr, nullptr, &refused),
+        CKR_TOKEN_WRITE_PROTECTED);
     const Session reader(slot, 0);
     EXPECT_OK(reader.login());
     const CK_OBJECT_HANDLE key = reader.find({{CKA_CLASS, CKO_PRIVATE_KEY}}).at(0);
@@ -169,7 +174,8 @@ TEST_F(Tokens, EachInterfaceReportsItsVersion) {
 }
 
 TEST(Library, ExportsOnlyEntryPoints) {
-  std::istringstream symbols(run_ok({"nm", "-Dj", "--defined-only", required_env("QHSM_TEST_MODULE")}));
+  std::istringstream symbols(
+      run_ok({"nm", "-Dj", "--defined-only", required_env("QHSM_TEST_MODULE")}));
   int count = 0;
   for (std::string name; symbols >> name; ++count) EXPECT_TRUE(name.starts_with("C_")) << name;
   EXPECT_EQ(count, 92);

@@ -30,7 +30,9 @@ class Concurrency : public ModuleTest {
     return failures;
   }
 
-  static void expect(bool holds, const char* what) { must(holds ? CKR_OK : CKR_GENERAL_ERROR, what); }
+  static void expect(bool holds, const char* what) {
+    must(holds ? CKR_OK : CKR_GENERAL_ERROR, what);
+  }
 
   // Makes a pair in each round, uses it, and destroys all but the last.
   void churn(const std::string& name) const {
@@ -42,7 +44,8 @@ class Concurrency : public ModuleTest {
       const KeyHandles pair = own.generate_on_curve("ED25519", named);
       expect(own.find(named) == std::vector{pair.public_key, pair.private_key}, "finding the pair");
       const Bytes signature = own.sign(mechanism(CKM_EDDSA), pair.private_key, bytes_of(name));
-      must(own.verify(mechanism(CKM_EDDSA), pair.public_key, bytes_of(name), signature), "C_Verify");
+      must(own.verify(mechanism(CKM_EDDSA), pair.public_key, bytes_of(name), signature),
+           "C_Verify");
       if (left == 0) break;
       must(p11().C_DestroyObject(own, pair.private_key), "C_DestroyObject");
       must(p11().C_DestroyObject(own, pair.public_key), "C_DestroyObject");
@@ -127,7 +130,8 @@ TEST_F(Concurrency, ForkWhileOtherThreadsAreMidOperation) {
   const auto sign_and_store = [&](const Session& own) {
     const CK_MECHANISM how = mechanism(CKM_SHA256_RSA_PKCS_PSS, pss);
     must(own.verify(how, pair.public_key, {}, own.sign(how, pair.private_key, {})), "C_Verify");
-    must(p11().C_DestroyObject(own, own.create({{CKA_CLASS, CKO_DATA}, {CKA_TOKEN, true}})), "C_DestroyObject");
+    must(p11().C_DestroyObject(own, own.create({{CKA_CLASS, CKO_DATA}, {CKA_TOKEN, true}})),
+         "C_DestroyObject");
     return 0;
   };
   std::atomic<bool> forking = true;

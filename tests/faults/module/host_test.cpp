@@ -51,23 +51,27 @@ TEST_F(Host, ChildrenShareNoRandomState) {
 TEST_F(Host, MayFinaliseFromAnExitHandlerOrNever) {
   const auto exit_after_work = [&](void (*handler)()) {
     return Child([&]() -> int {
-      restart();
-      Bytes iv(16);
-      CK_MECHANISM cbc{CKM_AES_CBC, iv.data(), iv.size()};
-      session.sign(mechanism(CKM_ECDSA), session.generate_on_curve("prime256v1").private_key, iv);
-      const auto key = session.generate(mechanism(CKM_AES_KEY_GEN), {{CKA_VALUE_LEN, 16}});
-      CK_ULONG size = iv.size();
-      must(p11().C_EncryptInit(session, &cbc, key), "C_EncryptInit");
-      must(p11().C_EncryptUpdate(session, iv.data(), size, iv.data(), &size), "C_EncryptUpdate");
-      std::atexit(handler);
-      std::exit(0);
-    }).wait();
+             restart();
+             Bytes iv(16);
+             CK_MECHANISM cbc{CKM_AES_CBC, iv.data(), iv.size()};
+             session.sign(mechanism(CKM_ECDSA), session.generate_on_curve("prime256v1").private_key,
+                          iv);
+             const auto key = session.generate(mechanism(CKM_AES_KEY_GEN), {{CKA_VALUE_LEN, 16}});
+             CK_ULONG size = iv.size();
+             must(p11().C_EncryptInit(session, &cbc, key), "C_EncryptInit");
+             must(p11().C_EncryptUpdate(session, iv.data(), size, iv.data(), &size),
+                  "C_EncryptUpdate");
+             std::atexit(handler);
+             std::exit(0);
+           })
+        .wait();
   };
   EXPECT_EQ(exit_after_work([] {}), 0);
   EXPECT_EQ(exit_after_work([] {
-    OPENSSL_cleanup();  // As when OpenSSL's own exit handler has run first.
-    _exit(static_cast<int>(p11().C_Finalize(nullptr)));
-  }), 0);
+              OPENSSL_cleanup();  // As when OpenSSL's own exit handler has run first.
+              _exit(static_cast<int>(p11().C_Finalize(nullptr)));
+            }),
+            0);
 }
 
 TEST_F(Host, ReloadingLeavesNoThreadDescriptorOrSignalHandler) {
@@ -92,21 +96,29 @@ TEST_F(Host, ReloadingLeavesNoThreadDescriptorOrSignalHandler) {
 
 TEST_F(Host, FindsItsOpenSslErrorQueueAsItLeftIt) {
   ERR_raise(ERR_LIB_USER, 7);
-  EXPECT_NE(session.try_create({{CKA_CLASS, CKO_PUBLIC_KEY}, {CKA_KEY_TYPE, CKK_EC},
-                                {CKA_EC_PARAMS, curve_oid("prime256v1")}, {CKA_EC_POINT, Bytes(65, 4)}}), CKR_OK);
+  EXPECT_NE(session.try_create({{CKA_CLASS, CKO_PUBLIC_KEY},
+                                {CKA_KEY_TYPE, CKK_EC},
+                                {CKA_EC_PARAMS, curve_oid("prime256v1")},
+                                {CKA_EC_POINT, Bytes(65, 4)}}),
+            CKR_OK);
   EXPECT_EQ(ERR_GET_REASON(ERR_get_error()), 7);
   EXPECT_EQ(ERR_get_error(), 0U);
 }
 
 // The way in which a provider that points back at the module would take over the default context.
 TEST_F(Host, NeedsNothingOfTheDefaultOpenSslContext) {
-  write_file(home / "openssl.cnf", "openssl_conf = init\n[init]\nproviders = list\n[list]\nnull = only\n[only]\nactivate = 1\n");
+  write_file(
+      home / "openssl.cnf",
+      "openssl_conf = init\n[init]\nproviders = list\n[list]\nnull = only\n[only]\nactivate = 1\n");
   const auto qhsm = [&](std::vector<std::string> words) {
-    words.insert(words.begin(), {"env", "OPENSSL_CONF=" + home / "openssl.cnf", required_env("QHSM_TEST_CLI")});
+    words.insert(words.begin(),
+                 {"env", "OPENSSL_CONF=" + home / "openssl.cnf", required_env("QHSM_TEST_CLI")});
     return run_ok(words);
   };
-  std::vector<std::string> bench{"bench", required_env("QHSM_TEST_MODULE"), "--token", "test", "--seconds", "0.001"};
-  for (const char* work : {"sign-rsa1024", "sign-p256", "verify-ed25519", "derive-p256", "aes-gcm-64", "wrap-unwrap"}) {
+  std::vector<std::string> bench{
+      "bench", required_env("QHSM_TEST_MODULE"), "--token", "test", "--seconds", "0.001"};
+  for (const char* work : {"sign-rsa1024", "sign-p256", "verify-ed25519", "derive-p256",
+                           "aes-gcm-64", "wrap-unwrap"}) {
     bench.insert(bench.end(), {"--work", work});
   }
   const std::string table = qhsm(bench);
