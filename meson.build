@@ -40,9 +40,9 @@ root = include_directories('.')
 threads = dependency('threads')
 libcrypto = dependency('libcrypto', version: '>= 3.0')
 libssl = dependency('libssl', version: '>= 3.0')
-sodium = dependency('libsodium')
+sodium = dependency('libsodium', version: '>= 1.0.18')
 gmp = dependency('gmp')
-nettle = [dependency('hogweed'), dependency('nettle')]
+nettle = [dependency('hogweed', version: '>= 3.7.2'), dependency('nettle')]
 sqlite = dependency('sqlite3')
 cbor = dependency('libcbor')
 fmt = dependency('fmt')

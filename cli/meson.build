@@ -2,6 +2,7 @@
 # the commands, which only parse and print.
 subdir('framework')
 subdir('formats')
+subdir('bench')
 subdir('group')
 subdir('tpm')
 
@@ -35,6 +36,7 @@ cli_lib = static_library('cli',
     'softhsm/object_file.cpp',
     'softhsm/source_token.cpp',
   ),
+  cli_bench_sources,
   cli_group_sources,
   cli_tpm_sources,
   cpp_args: strict,

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153 # WORK is throwaway.sh's
 # The benchmark's sections. Each prints rows for report.py; both figures of a row are measured one
 # straight after the other, since only their ratio carries over to another run or machine.
 

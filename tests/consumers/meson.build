@@ -9,7 +9,8 @@ foreach kind : ['hedged']
       args: [consumer, kind],
       env: test_env,
       depends: products,
-      suite: 'consumers',
+      # OpenDNSSEC's daemons use fixed paths, which its script mounts over.
+      suite: consumer == 'opendnssec' ? ['consumers', 'root'] : ['consumers'],
       timeout: 300)
   endforeach
 endforeach
