@@ -46,11 +46,11 @@ bool Swtpm::try_start() {
   const std::string ready = dir_ / "pid";  // Written once both ports are bound.
   std::filesystem::remove(ready);
   const std::string loopback = "type=tcp,bindaddr=127.0.0.1,port=";
-  process_.emplace(Child::spawn(
-      {"swtpm", "socket", "--tpm2", "--tpmstate", "dir=" + dir_ / "state", "--pid", "file=" + ready,
-       "--server", loopback + std::to_string(port_) + (options_.disconnects ? ",disconnect" : ""),
-       "--ctrl", loopback + std::to_string(port_ + 1), "--flags", "not-need-init,startup-clear"},
-      dir_ / "log"));
+  process_.emplace(
+      Child::spawn({"swtpm", "socket", "--tpm2", "--tpmstate", "dir=" + dir_ / "state", "--pid",
+                    "file=" + ready, "--server", loopback + std::to_string(port_), "--ctrl",
+                    loopback + std::to_string(port_ + 1), "--flags", "not-need-init,startup-clear"},
+                   dir_ / "log"));
   while (!std::filesystem::exists(ready)) {
     siginfo_t ended{};
     waitid(P_PID, process_->pid(), &ended, WEXITED | WNOHANG | WNOWAIT);

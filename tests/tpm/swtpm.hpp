@@ -28,7 +28,6 @@ class Swtpm {
   struct Options {
     unsigned max_tries = 1000;        // Wrong PINs before the chip locks out.
     const TpmMaker* maker = nullptr;  // Gives it an endorsement certificate, which takes a second.
-    bool disconnects = false;         // Closes the connection after each command.
   };
 
   Swtpm() : Swtpm(Options{}) {}
