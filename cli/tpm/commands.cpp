@@ -1,0 +1,20 @@
+#include "tpm/commands.hpp"
+
+#ifdef QHSM_WITH_TPM
+#include "tpm/provision.hpp"
+#include "tpm/reseal.hpp"
+#endif
+
+namespace qhsm::cli {
+
+Commands tpm_commands() {
+#ifdef QHSM_WITH_TPM
+  Commands commands = provision_commands();
+  commands.insert(commands.begin(), reseal_command());
+  return commands;
+#else
+  return {};
+#endif
+}
+
+}  // namespace qhsm::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "framework/command.hpp"
+
+namespace qhsm::cli {
+
+// `token reseal` and the `provision` group. None in a build without the TPM backend.
+Commands tpm_commands();
+
+}  // namespace qhsm::cli
