@@ -9,6 +9,8 @@
 
 namespace qhsm::wire {
 
+inline constexpr std::size_t kMaxAdmins = 64;
+
 struct NodeEntry {
   std::string address;
   IdentityKey identity{};

@@ -32,5 +32,7 @@ class Identity {
 
 // Unix time.
 Millis wall_clock();
+// How far ahead of it a signed time may be.
+inline constexpr Millis kMaxClockSkew = 300'000;
 
 }  // namespace qhsm::wire

@@ -1,0 +1,36 @@
+#include "threshold/wire/key_messages.hpp"
+
+#include <atomic>
+
+namespace qhsm::wire {
+namespace {
+
+Bytes text_to_sign(const KeyNote& note) {
+  return labelled("qhsm key note 1", note.key, note.kind, note.time, note.description);
+}
+
+Millis rising_time() {
+  static std::atomic<Millis> latest;
+  const Millis now = wall_clock();
+  Millis before = latest.load();
+  while (!latest.compare_exchange_weak(before, std::max(before + 1, now))) {
+  }
+  return std::max(before + 1, now);
+}
+
+}  // namespace
+
+KeyNote make_note(const Identity& owner, const ItemId& key, NoteKind kind, ByteView description) {
+  require(description.size() <= kMaxDescriptionSize, CKR_DEVICE_MEMORY,
+          "the attributes of a shared key may take at most 128 KiB");
+  KeyNote note{
+      .key = key, .kind = kind, .time = rising_time(), .description = to_bytes(description)};
+  note.signature = owner.sign(text_to_sign(note));
+  return note;
+}
+
+bool is_by(const KeyNote& note, const IdentityKey& owner) {
+  return threshold::signed_by(owner, text_to_sign(note), note.signature);
+}
+
+}  // namespace qhsm::wire
