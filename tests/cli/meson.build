@@ -19,7 +19,7 @@ endforeach
 installed = {
   'env': test_env,
   'depends': products + man_pages,
-  'suite': ['installed', 'native'],
+  'suite': ['root', 'native'],
   'timeout': 300,
 }
 test('install', find_program('install.sh'), kwargs: installed)
