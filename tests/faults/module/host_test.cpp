@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
+#include <openssl/evp.h>
 
 #include <csignal>
 
@@ -105,25 +106,27 @@ TEST_F(Host, FindsItsOpenSslErrorQueueAsItLeftIt) {
   EXPECT_EQ(ERR_get_error(), 0U);
 }
 
-// The way in which a provider that points back at the module would take over the default context.
+// The host's default context may hold a provider that points back at this module, or nothing.
 TEST_F(Host, NeedsNothingOfTheDefaultOpenSslContext) {
-  write_file(
-      home / "openssl.cnf",
-      "openssl_conf = init\n[init]\nproviders = list\n[list]\nnull = only\n[only]\nactivate = 1\n");
-  const auto qhsm = [&](std::vector<std::string> words) {
-    words.insert(words.begin(),
-                 {"env", "OPENSSL_CONF=" + home / "openssl.cnf", required_env("QHSM_TEST_CLI")});
-    return run_ok(words);
+  const auto with_empty_context = [&] {
+    EVP_set_default_properties(nullptr, "provider=absent");
+    EXPECT_EQ(EVP_MD_fetch(nullptr, "SHA256", nullptr), nullptr);
+    restart();
+    const Bytes block(32, 1);
+    const auto round_trip = [&](CK_MECHANISM_TYPE type, KeyHandles pair) {
+      const Bytes signature = session.sign(mechanism(type), pair.private_key, block);
+      EXPECT_OK(session.verify(mechanism(type), pair.public_key, block, signature));
+    };
+    round_trip(CKM_SHA256_RSA_PKCS, session.generate_rsa(1024, {{CKA_TOKEN, true}}));
+    for (const char* curve : {"prime256v1", "secp384r1", "secp256k1"})
+      round_trip(CKM_ECDSA, session.generate_on_curve(curve));
+    for (const char* curve : {"ED25519", "ED448"})
+      round_trip(CKM_EDDSA, session.generate_on_curve(curve));
+    const auto aes = session.generate(mechanism(CKM_AES_KEY_GEN), {{CKA_VALUE_LEN, 16}});
+    round_trip(CKM_AES_CMAC, {aes, aes});
+    return HasFailure() ? 1 : 0;
   };
-  std::vector<std::string> bench{
-      "bench", required_env("QHSM_TEST_MODULE"), "--token", "test", "--seconds", "0.001"};
-  for (const char* work : {"sign-rsa1024", "sign-p256", "verify-ed25519", "derive-p256",
-                           "aes-gcm-64", "wrap-unwrap"}) {
-    bench.insert(bench.end(), {"--work", work});
-  }
-  const std::string table = qhsm(bench);
-  EXPECT_NE(table.find("sign-p256"), std::string::npos);
-  EXPECT_EQ(table.find("returned"), std::string::npos) << table;
+  EXPECT_EQ(Child(with_empty_context).wait(), 0);
 }
 
 }  // namespace
