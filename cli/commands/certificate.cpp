@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include "admin/new_keys.hpp"
+#include "base/files.hpp"
 #include "commands/commands.hpp"
 #include "common/selection.hpp"
 #include "formats/pem.hpp"
-#include "framework/files.hpp"
 #include "framework/output.hpp"
 #include "mechanism/mechanisms.hpp"
 #include "token/keys.hpp"

@@ -3,11 +3,11 @@
 
 #include "admin/move_key.hpp"
 #include "admin/new_keys.hpp"
+#include "base/files.hpp"
 #include "commands/commands.hpp"
 #include "common/selection.hpp"
 #include "formats/pem.hpp"
 #include "formats/secret_key_file.hpp"
-#include "framework/files.hpp"
 #include "framework/output.hpp"
 
 namespace qhsm::cli {

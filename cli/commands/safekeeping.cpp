@@ -3,9 +3,9 @@
 
 #include <ctime>
 
+#include "base/files.hpp"
 #include "commands/commands.hpp"
 #include "common/new_token.hpp"
-#include "framework/files.hpp"
 #include "registry.hpp"
 
 namespace qhsm::cli {

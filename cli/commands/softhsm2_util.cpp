@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "admin/new_keys.hpp"
+#include "base/files.hpp"
 #include "commands/commands.hpp"
 #include "common/tokens.hpp"
-#include "framework/files.hpp"
 #include "framework/output.hpp"
 
 namespace qhsm::cli {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "framework/files.hpp"
+#include "base/files.hpp"
 
 namespace qhsm::cli {
 namespace {

@@ -7,11 +7,11 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "formats/bind_key.hpp"
 #include "formats/der.hpp"
 #include "formats/pem.hpp"
 #include "framework/command.hpp"
-#include "framework/files.hpp"
 
 namespace qhsm::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/files.hpp"
 #include "formats/text.hpp"
-#include "framework/files.hpp"
 
 namespace qhsm::cli {
 namespace {

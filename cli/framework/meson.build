@@ -5,7 +5,6 @@ cli_framework_needs = [
 cli_framework_lib = static_library('cli_framework',
   files(
     'command.cpp',
-    'files.cpp',
     'output.cpp',
     'parser.cpp',
     'reference.cpp',

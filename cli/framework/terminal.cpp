@@ -9,9 +9,9 @@
 #include <cstring>
 #include <iostream>
 
+#include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/owned.hpp"
-#include "framework/files.hpp"
 
 namespace qhsm::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <charconv>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/owned.hpp"
-#include "framework/files.hpp"
 #include "object/key_attributes.hpp"
 #include "object/templates.hpp"
 #include "softhsm/object_file.hpp"

@@ -1,8 +1,8 @@
 #include "tpm/provision.hpp"
 
+#include "base/files.hpp"
 #include "common/selection.hpp"
 #include "formats/key_file.hpp"
-#include "framework/files.hpp"
 #include "framework/output.hpp"
 #include "tpm/provisioning/provisioning.hpp"
 #include "tpm/tpm_options.hpp"

@@ -7,6 +7,7 @@ base_lib = static_library('base',
   files(
     'bytes.cpp',
     'cbor.cpp',
+    'files.cpp',
     'fork.cpp',
     'log.cpp',
     'secret.cpp',

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
-#include "framework/files.hpp"
+#include "base/files.hpp"
 #include "framework/output.hpp"
 #include "framework/reference.hpp"
 #include "framework/terminal.hpp"

@@ -1,4 +1,4 @@
-#include "framework/files.hpp"
+#include "base/files.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 #include "base/owned.hpp"
 
-namespace qhsm::cli {
+namespace qhsm {
 namespace {
 
 [[noreturn]] void fail_to(const char* action, const std::string& path) {
@@ -108,4 +108,4 @@ SecretBytes plain_text(ByteView content, const std::string& path) {
   return plain;
 }
 
-}  // namespace qhsm::cli
+}  // namespace qhsm

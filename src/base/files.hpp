@@ -5,7 +5,7 @@
 
 #include "base/secret.hpp"
 
-namespace qhsm::cli {
+namespace qhsm {
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 
@@ -26,4 +26,4 @@ void require_absent(const std::string& path);
 // `path`, if it starts with a UTF-16 BOM.
 SecretBytes plain_text(ByteView content, const std::string& path);
 
-}  // namespace qhsm::cli
+}  // namespace qhsm
