@@ -64,7 +64,7 @@ std::string Address::text() const {
 
 Address parse_address(std::string_view tcti) {
   if (std::optional<Address> address = address_in(tcti)) return *address;
-  throw Error(CKR_DEVICE_ERROR,
+  throw Error(CKR_ARGUMENTS_BAD,
               fmt::format("the TCTI \"{}\" is not accepted: use device:/dev/tpmrmN, "
                           "device:/dev/tpmN, swtpm:host=127.0.0.1,port=N or swtpm:path=/SOCKET",
                           tcti.substr(0, std::min(tcti.find('\0'), kMaxTctiSize))));

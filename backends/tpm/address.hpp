@@ -21,7 +21,7 @@ struct Address {
 
 // The string is used before a login has authenticated it, so it can name only a kernel TPM device
 // or an swtpm on this machine: no library, command, other file or other host. Throws
-// CKR_DEVICE_ERROR, listing the accepted forms.
+// CKR_ARGUMENTS_BAD, listing the accepted forms.
 Address parse_address(std::string_view tcti);
 
 }  // namespace qhsm::tpm

@@ -36,6 +36,10 @@ std::vector<Fact> notices_for(const Settings& before, const Settings& after, con
 
 }  // namespace
 
+Address Settings::address() const try { return parse_address(tcti); } catch (const Error& error) {
+  throw Error(CKR_DEVICE_ERROR, error.what());
+}
+
 Bytes encode(const Settings& settings) {
   CborWriter out;
   out.array(6).uint(kFormat).text(settings.tcti).bytes(settings.root_name);

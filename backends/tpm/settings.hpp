@@ -16,7 +16,8 @@ struct Settings {
   // PIN: it does not limit guessing.
   bool unattended = false;
 
-  Address address() const { return parse_address(tcti); }
+  // Throws CKR_DEVICE_ERROR if the stored string is not acceptable.
+  Address address() const;
 };
 
 Bytes encode(const Settings& settings);

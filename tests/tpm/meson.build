@@ -13,3 +13,20 @@ test('tpm guard',
     dependencies: [swtpm_dep, tpm_dep]),
   suite: 'tpm',
   timeout: 300)
+
+foreach name : ['token', 'provisioning']
+  test('tpm ' + name,
+    executable('tpm_@0@_test'.format(name), name + '_test.cpp',
+      override_options: test_options,
+      dependencies: [swtpm_dep, tpm_dep]),
+    env: test_env,
+    depends: products,
+    suite: 'tpm',
+    timeout: 600)
+endforeach
+
+test('encrypted storage', find_program('encrypted_storage.sh'),
+  env: test_env,
+  depends: products,
+  suite: 'tpm',
+  timeout: 300)

@@ -31,7 +31,8 @@ TEST(Tcti, CannotNameALibraryACommandAFileOrAnotherHost) {
         "swtpm:host=192.0.2.1"s, "swtpm:host=tpm.example"s, "swtpm:port=0"s, "swtpm:port=65536"s,
         "swtpm:port=1x"s, "swtpm:other=1"s, "swtpm:path=relative"s, "swtpm:path=/a\0b"s,
         "swtpm:path=/" + std::string(107, 'a'), std::string(1 << 20, 'a')}) {
-    EXPECT_TRUE(fails_with(CKR_DEVICE_ERROR, "is not accepted: use", [&] { parse_address(tcti); }));
+    EXPECT_TRUE(fails_with(CKR_ARGUMENTS_BAD, "is not accepted", [&] { parse_address(tcti); }));
+    EXPECT_EQ(rv_of([&] { Settings{.tcti = tcti}.address(); }), CKR_DEVICE_ERROR);
   }
 }
 
