@@ -268,6 +268,16 @@ Number Modulus::reduce(const Number& a) const {
   return rest;
 }
 
+Number Modulus::reduce_small(const Number& a) const {
+  Number rest = a.resized(width() + 1), multiple = value_.resized(width() + 1);
+  mpn_lshift(limbs(multiple), limbs(multiple), count(multiple.width()), 4);
+  for (int halving = 0; halving < 4; ++halving) {
+    mpn_rshift(limbs(multiple), limbs(multiple), count(multiple.width()), 1);
+    reduce_once(rest, 0, multiple);
+  }
+  return rest.resized(width());
+}
+
 Number Modulus::add(const Number& a, const Number& b) const {
   Number sum = a.resized(width());
   reduce_once(sum, add_into(sum, b.resized(width())), value_);

@@ -94,6 +94,8 @@ class Modulus {
 
   // Takes a number of any size.
   Number reduce(const Number& a) const;
+  // Quicker, for a number below 16 times the modulus.
+  Number reduce_small(const Number& a) const;
   Number add(const Number& a, const Number& b) const;
   Number subtract(const Number& a, const Number& b) const;
   Number multiply(const Number& a, const Number& b) const;

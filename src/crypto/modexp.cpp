@@ -1,25 +1,54 @@
 #include "crypto/modexp.hpp"
 
+#include <cstdlib>
+
 #include "base/error.hpp"
-#include "crypto/modexp_engine.hpp"
+#include "crypto/modexp/engine.hpp"
+#include "crypto/modexp/kernel.hpp"
 
 namespace qhsm {
 namespace {
 
-const ModexpEngine& engine() { return kOpenSslModexp; }
+// Null for OpenSSL.
+const modexp::Kernel* chosen_kernel() {
+  static const modexp::Kernel* const chosen = []() -> const modexp::Kernel* {
+    const char* setting = secure_getenv("QHSM_MODEXP");
+    const std::string_view wanted = setting != nullptr ? setting : "";
+    const auto usable = modexp::usable_kernels();
+    for (const modexp::Kernel* kernel : usable) {
+      if (wanted == kernel->name) return kernel;
+    }
+    return wanted == "openssl" || usable.empty() ? nullptr : usable.front();
+  }();
+  return chosen;
+}
 
-void check_range(const Power& job) {
-  require(job.base < job.modulus.value() && job.exponent_bits <= kMaxExponentBits &&
-              job.exponent.fits(job.exponent_bits),
-          CKR_ARGUMENTS_BAD, "an operand of an exponentiation is out of range");
+void run(std::span<const Power> powers, modexp::Exponent exponent) {
+  for (const Power& job : powers) {
+    require(job.base < job.modulus.value() && job.exponent_bits <= kMaxExponentBits &&
+                job.exponent.fits(job.exponent_bits),
+            CKR_ARGUMENTS_BAD, "an operand of an exponentiation is out of range");
+  }
+#ifdef __x86_64__
+  if (chosen_kernel() != nullptr) return modexp::run_on_kernel(*chosen_kernel(), powers, exponent);
+#endif
+  modexp::run_on_openssl(powers, exponent);
 }
 
 }  // namespace
 
-void power(std::span<const Power> powers) {
-  for (const Power& job : powers) check_range(job);
-  engine().power(powers);
+std::span<const modexp::Kernel* const> modexp::usable_kernels() {
+#ifdef __x86_64__
+  static constexpr std::array kKernels = {&kIfma, &kAvx2};
+  if (!__builtin_cpu_supports("avx2")) return {};
+  return std::span(kKernels).last(__builtin_cpu_supports("avx512ifma") ? 2 : 1);
+#else
+  return {};
+#endif
 }
+
+void power(std::span<const Power> powers) { run(powers, modexp::Exponent::secret); }
+void public_power(std::span<const Power> powers) { run(powers, modexp::Exponent::known); }
 
 Number power(const Modulus& modulus, const Number& base, const Number& exponent,
              std::size_t exponent_bits) {
@@ -35,11 +64,8 @@ Number public_power(const Modulus& modulus, const Number& base, const Number& ex
   return result;
 }
 
-void public_power(std::span<const Power> powers) {
-  for (const Power& job : powers) check_range(job);
-  engine().public_power(powers);
+std::string_view modexp_name() {
+  return chosen_kernel() != nullptr ? chosen_kernel()->name : "openssl";
 }
-
-std::string_view modexp_name() { return engine().name; }
 
 }  // namespace qhsm

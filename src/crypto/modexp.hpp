@@ -1,5 +1,5 @@
 // Modular exponentiation, on vector units where the CPU has them and through OpenSSL otherwise.
-// QHSM_MODEXP=openssl forces the latter. Callers wipe the stack, with a WipeScope.
+// QHSM_MODEXP=openssl or avx2 picks a slower one. Callers wipe the stack, with a WipeScope.
 #pragma once
 
 #include "crypto/bignum.hpp"
@@ -18,7 +18,7 @@ struct Power {
 };
 
 // Time and memory access depend only on exponent_bits and the length of the modulus. Neighbours
-// whose moduli are about as long share a pass, which costs much less than a pass each. Throws
+// whose moduli have one width share a pass in pairs, which costs less than a pass each. Throws
 // CKR_ARGUMENTS_BAD if an operand is out of range.
 void power(std::span<const Power> powers);
 Number power(const Modulus& modulus, const Number& base, const Number& exponent,
@@ -29,7 +29,7 @@ Number public_power(const Modulus& modulus, const Number& base, const Number& ex
 // Here each exponent is not zero, and has exactly exponent_bits.
 void public_power(std::span<const Power> powers);
 
-// The implementation in use, such as "ifma" or "openssl".
+// The implementation in use: "ifma", "avx2" or "openssl".
 std::string_view modexp_name();
 
 }  // namespace qhsm

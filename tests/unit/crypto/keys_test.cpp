@@ -69,7 +69,8 @@ Bytes openssl_sign(const Pkey& key, ByteView data) {
     check(EVP_DigestSign(context.get(), signature.data(), &size, data.data(), data.size()), "sign");
   } else {
     const PkeyContext context = begin(EVP_PKEY_sign_init, key);
-    if (EVP_PKEY_is_a(key.get(), "RSA")) EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_NO_PADDING);
+    if (EVP_PKEY_is_a(key.get(), "RSA"))
+      EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_NO_PADDING);
     check(EVP_PKEY_sign(context.get(), signature.data(), &size, data.data(), data.size()), "sign");
   }
   signature.resize(size);
@@ -105,11 +106,12 @@ void expect_dsa_works(const KeyPair& pair, const Pkey& reference) {
   for (const Bytes& digest : {Bytes(half, 0), Bytes(half, 0xff), seeded_bytes(random, 1),
                               seeded_bytes(random, 20), seeded_bytes(random, 100)}) {
     Bytes signature(2 * half);
-    const MutableBytes r = MutableBytes(signature).first(half), s = MutableBytes(signature).last(half);
+    const MutableBytes r = MutableBytes(signature).first(half),
+                       s = MutableBytes(signature).last(half);
     key->sign({digest}, signature);
     const Bytes ours = to_bytes(der::sequence({der::integer(r), der::integer(s)}));
-    EXPECT_EQ(EVP_PKEY_verify(begin(EVP_PKEY_verify_init, reference).get(), ours.data(), ours.size(),
-                              digest.data(), digest.size()),
+    EXPECT_EQ(EVP_PKEY_verify(begin(EVP_PKEY_verify_init, reference).get(), ours.data(),
+                              ours.size(), digest.data(), digest.size()),
               1);
 
     const Bytes theirs = openssl_sign(reference, digest);
@@ -154,7 +156,8 @@ void expect_agreement_works(const KeyPair& pair, const Pkey& reference) {
 void expect_key_works(const KeyPair& pair) {
   const PublicKey& key = pair.public_key;
   const Pkey reference = to_openssl(pair);
-  EXPECT_EQ(EVP_PKEY_pairwise_check(PkeyContext(EVP_PKEY_CTX_new(reference.get(), nullptr)).get()), 1);
+  EXPECT_EQ(EVP_PKEY_pairwise_check(PkeyContext(EVP_PKEY_CTX_new(reference.get(), nullptr)).get()),
+            1);
   const Bytes spki = der_of(i2d_PUBKEY, reference.get());
   EXPECT_EQ(to_spki(key), spki);
   EXPECT_EQ(from_spki(spki), key);
@@ -177,7 +180,8 @@ TEST(Keys, EveryCurveWorksWithOpenSsl) {
     expect_key_works(pair);
     EXPECT_EQ(from_ec_params(to_ec_params(info.curve)), info.curve);
     const Bytes& point = pair.public_key.value;
-    for (const Bytes& form : {point, to_ec_point(pair.public_key), to_bytes(der::bit_string(point))}) {
+    for (const Bytes& form :
+         {point, to_ec_point(pair.public_key), to_bytes(der::bit_string(point))}) {
       EXPECT_EQ(from_ec_point(info.curve, form), point);
     }
   }
@@ -196,7 +200,8 @@ TEST(Keys, RsaWorksWithOpenSsl) {
 }
 
 TEST(Keys, RsaTakesPrimesOfUnequalSizeInEitherOrder) {
-  const KeyPair small = generate_key_pair(rsa_spec(1024)), large = generate_key_pair(rsa_spec(1400));
+  const KeyPair small = generate_key_pair(rsa_spec(1024)),
+                large = generate_key_pair(rsa_spec(1400));
   for (const auto& [p, q] : {std::pair{&small.p, &large.p}, {&large.p, &small.p}}) {
     const KeyPair pair =
         checked_key_pair({.public_key = {.exponent = {1, 0, 1}}, .p = p->clone(), .q = q->clone()});
@@ -234,8 +239,8 @@ TEST(Keys, RsaIsCompletedFromAnySufficientParts) {
 
 TEST(Keys, PartsThatDisagreeAreRefused) {
   const KeyPair whole = generate_key_pair(rsa_spec(1024));
-  for (const auto part : {&KeyPair::secret, &KeyPair::p, &KeyPair::q, &KeyPair::dp, &KeyPair::dq,
-                          &KeyPair::qinv}) {
+  for (const auto part :
+       {&KeyPair::secret, &KeyPair::p, &KeyPair::q, &KeyPair::dp, &KeyPair::dq, &KeyPair::qinv}) {
     KeyPair pair = copy_of(whole);
     (pair.*part).expose_for_write().back() ^= 2;
     EXPECT_EQ(rv_of([&] { checked_key_pair(std::move(pair)); }), CKR_TEMPLATE_INCONSISTENT);
@@ -272,7 +277,8 @@ TEST(Keys, InvalidKeysAreRefusedAndLeaveNoErrorBehind) {
       {.type = KeyType::dh, .modulus = outside.modulus, .base = {2}, .value = {1}},
   };
   for (const PublicKey& key : invalid) {
-    EXPECT_EQ(rv_of([&] { checked_public_key(key); }), CKR_ATTRIBUTE_VALUE_INVALID) << &key - invalid;
+    EXPECT_EQ(rv_of([&] { checked_public_key(key); }), CKR_ATTRIBUTE_VALUE_INVALID)
+        << &key - invalid;
   }
   for (const std::uint8_t fill : {0x00, 0xff}) {
     KeyPair pair{curve_spec(Curve::p256).domain, SecretBytes(Bytes(32, fill))};
@@ -336,7 +342,8 @@ TEST(Keys, AFaultyRsaResultIsWithheld) {
 // RFC 8032, sections 7.2 and 7.3.
 TEST(Keys, Ed25519VariantsGiveThePublishedSignatures) {
   const auto expect = [](const char* seed, const SignInput& input, const char* expected) {
-    const KeyPair pair = checked_key_pair({curve_spec(Curve::ed25519).domain, SecretBytes(hex(seed))});
+    const KeyPair pair =
+        checked_key_pair({curve_spec(Curve::ed25519).domain, SecretBytes(hex(seed))});
     Bytes signature(64);
     open_key(pair)->sign(input, signature);
     EXPECT_EQ(to_hex(signature), expected);
@@ -360,7 +367,8 @@ TEST(Keys, Ed25519VariantsGiveThePublishedSignatures) {
 TEST(Keys, Ed448VariantsAreRefused) {
   const auto key = open_key(generate_key_pair(curve_spec(Curve::ed448)));
   Bytes signature(114);
-  EXPECT_EQ(rv_of([&] { key->sign({{}, bytes_of("foo")}, signature); }), CKR_MECHANISM_PARAM_INVALID);
+  EXPECT_EQ(rv_of([&] { key->sign({{}, bytes_of("foo")}, signature); }),
+            CKR_MECHANISM_PARAM_INVALID);
 }
 
 // With the key 1 and the digest r, a verifier adds a point to itself.

@@ -14,12 +14,18 @@ namespace qhsm::test {
 namespace {
 
 constexpr std::pair<Hash, const char*> kHashes[] = {
-    {Hash::md5, "MD5"},           {Hash::sha1, "SHA1"},
-    {Hash::sha224, "SHA224"},     {Hash::sha256, "SHA256"},
-    {Hash::sha384, "SHA384"},     {Hash::sha512, "SHA512"},
-    {Hash::sha512_224, "SHA512-224"}, {Hash::sha512_256, "SHA512-256"},
-    {Hash::sha3_224, "SHA3-224"}, {Hash::sha3_256, "SHA3-256"},
-    {Hash::sha3_384, "SHA3-384"}, {Hash::sha3_512, "SHA3-512"},
+    {Hash::md5, "MD5"},
+    {Hash::sha1, "SHA1"},
+    {Hash::sha224, "SHA224"},
+    {Hash::sha256, "SHA256"},
+    {Hash::sha384, "SHA384"},
+    {Hash::sha512, "SHA512"},
+    {Hash::sha512_224, "SHA512-224"},
+    {Hash::sha512_256, "SHA512-256"},
+    {Hash::sha3_224, "SHA3-224"},
+    {Hash::sha3_256, "SHA3-256"},
+    {Hash::sha3_384, "SHA3-384"},
+    {Hash::sha3_512, "SHA3-512"},
 };
 
 TEST(Hash, DigestsAndMacsMatchOpenSslAtEveryLength) {

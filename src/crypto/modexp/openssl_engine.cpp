@@ -1,7 +1,7 @@
-#include "crypto/modexp_engine.hpp"
+#include "crypto/modexp/engine.hpp"
 #include "crypto/openssl_number.hpp"
 
-namespace qhsm {
+namespace qhsm::modexp {
 namespace {
 
 struct Operands {
@@ -52,6 +52,8 @@ void public_powers(std::span<const Power> powers) {
 
 }  // namespace
 
-const ModexpEngine kOpenSslModexp{"openssl", secret_powers, public_powers};
+void run_on_openssl(std::span<const Power> powers, Exponent exponent) {
+  (exponent == Exponent::secret ? secret_powers : public_powers)(powers);
+}
 
-}  // namespace qhsm
+}  // namespace qhsm::modexp

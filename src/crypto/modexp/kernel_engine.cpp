@@ -1,0 +1,209 @@
+// Exponentiation over a Kernel: conversion to and from digits, and the walk along the exponent.
+#include <algorithm>
+
+#include "crypto/modexp/engine.hpp"
+#include "crypto/modexp/kernel.hpp"
+
+namespace qhsm::modexp {
+namespace {
+
+using Wide = unsigned __int128;
+
+// Below this many limbs a vector is mostly empty.
+constexpr std::size_t kMinWidth = 8;
+
+// `count` bits, at most 63, from `first` on. The position is public.
+Word bits_at(std::span<const Limb> limbs, std::size_t first, std::size_t count) {
+  const auto limb = [&](std::size_t i) -> Wide { return i < limbs.size() ? limbs[i] : 0; };
+  const Wide pair = limb(first / kLimbBits) | limb(first / kLimbBits + 1) << kLimbBits;
+  return static_cast<Word>(pair >> (first % kLimbBits)) & ((Word{1} << count) - 1);
+}
+
+// One or two exponentiations, side by side.
+class Pass {
+ public:
+  Pass(const Kernel& kernel, const Shape& shape, std::span<const Power> jobs, std::size_t entries)
+      : kernel_(kernel),
+        jobs_(jobs),
+        words_(shape.vectors * shape.lanes),
+        memory_(Number::zero((kFixedNumbers + shape.folds + entries) * words_ + 16)) {
+    void* start = memory_.limbs().data();
+    std::size_t room = memory_.limbs().size_bytes();
+    next_ = static_cast<Word*>(std::align(64, 1, start, room));
+    Word *modulus = take(1), *folds = take(shape.folds), *inverse = take(1);
+    context_ = {shape, modulus, folds, inverse, take(3)};
+    result_ = take(1);
+    operand_ = take(1);
+    table_ = take(entries);
+    for (std::size_t stream = 0; stream < jobs.size(); ++stream) {
+      put(modulus, stream, jobs[stream].modulus.value());
+      inverse[stream] = jobs[stream].modulus.negated_inverse() & mask();
+    }
+    compute_folds(folds);
+  }
+
+  // Fixed windows, with every multiplication done and the whole table read each time.
+  void raise_to_secret(std::size_t window) {
+    const std::size_t entries = std::size_t{1} << window;
+    enter(entry(1));
+    multiply(entry(0), result_, power_of_two(0));
+    for (std::size_t i = 2; i < entries; ++i) multiply(entry(i), entry(i / 2), entry(i - i / 2));
+
+    const auto look_up = [&](Word* out, std::size_t position) {
+      std::array<Word, 2> indexes{};
+      for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
+        indexes[stream] = bits_at(jobs_[stream].exponent.limbs(), position, window);
+      }
+      kernel_.select(context_.shape, out, table_, entries, indexes.data());
+    };
+    const std::size_t bits = std::max(jobs_.front().exponent_bits, jobs_.back().exponent_bits);
+    std::size_t position = (std::max<std::size_t>(bits, 1) - 1) / window * window;
+    look_up(result_, position);
+    while (position != 0) {
+      position -= window;
+      for (std::size_t i = 0; i < window; ++i) multiply(result_, result_, result_);
+      look_up(operand_, position);
+      multiply(result_, result_, operand_);
+    }
+    leave();
+  }
+
+  // The streams have the same exponent.
+  void raise_to_known() {
+    const Power& job = jobs_.front();
+    enter(entry(0));
+    std::copy_n(entry(0), words_, result_);
+    for (std::size_t bit = job.exponent_bits - 1; bit-- > 0;) {
+      multiply(result_, result_, result_);
+      if (job.exponent.bit(bit) != 0) multiply(result_, result_, entry(0));
+    }
+    leave();
+  }
+
+ private:
+  static constexpr std::size_t kFixedNumbers = 7;
+
+  Word* take(std::size_t numbers) { return std::exchange(next_, next_ + numbers * words_); }
+  Word* entry(std::size_t index) const { return table_ + index * words_; }
+  std::size_t digit_bits() const { return context_.shape.digit_bits; }
+  Word mask() const { return (Word{1} << digit_bits()) - 1; }
+  void multiply(Word* out, const Word* a, const Word* b) const {
+    kernel_.multiply(context_, out, a, b);
+  }
+
+  void put(Word* out, std::size_t stream, const Number& value) const {
+    const auto limbs = value.limbs();
+    const std::size_t bits = digit_bits(), streams = jobs_.size(), words = words_;
+    for (std::size_t i = stream, first = 0; i < words; i += streams, first += bits) {
+      out[i] = bits_at(limbs, first, bits);
+    }
+  }
+
+  Number get(const Word* in, std::size_t stream) const {
+    const std::size_t bits = digit_bits(), streams = jobs_.size(), words = words_;
+    Number value = Number::zero(limbs_for(words / streams * bits) + 1);
+    Limb* limbs = value.limbs().data();
+    for (std::size_t i = stream, first = 0; i < words; i += streams, first += bits) {
+      const Wide placed = Wide{in[i]} << (first % kLimbBits);
+      limbs[first / kLimbBits] |= static_cast<Limb>(placed);
+      limbs[first / kLimbBits + 1] |= static_cast<Limb>(placed >> kLimbBits);
+    }
+    return value;
+  }
+
+  const Word* power_of_two(std::size_t exponent) {
+    std::fill_n(operand_, words_, 0);
+    std::fill_n(operand_ + exponent / digit_bits() * jobs_.size(), jobs_.size(),
+                Word{1} << (exponent % digit_bits()));
+    return operand_;
+  }
+
+  // Each row is the one before, divided by a digit with Montgomery's step.
+  void compute_folds(Word* folds) {
+    const Shape shape = context_.shape;
+    const std::size_t streams = shape.streams, words = words_;
+    const Word low = mask();
+    const Word* modulus = context_.modulus;
+    power_of_two(0);
+    Word* row = operand_;
+    for (std::size_t j = 0; j < shape.folds; ++j) {
+      for (std::size_t stream = 0; stream < streams; ++stream) {
+        const Word quotient = row[stream] * context_.negated_inverse[stream] & low;
+        Word carry = 0;
+        for (std::size_t i = stream; i < words; i += streams) {
+          const Wide column = Wide{quotient} * modulus[i] + (row[i] + carry);
+          if (i != stream) row[i - streams] = static_cast<Word>(column) & low;
+          carry = static_cast<Word>(column >> (shape.digit_bits % 64));
+        }
+        row[words - streams + stream] = carry;
+      }
+      for (std::size_t v = 0; v < shape.vectors; ++v) {
+        std::copy_n(row + v * shape.lanes, shape.lanes,
+                    folds + (v * shape.folds + j) * shape.lanes);
+      }
+    }
+  }
+
+  // Gives the bases times K, the kernel's divisor, and leaves K^2 in result_. A Modulus has R^2 for
+  // its own, smaller R, and K^2 = R^2 R^2 (K / R)^4 / K^2.
+  void enter(Word* bases) {
+    for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
+      put(result_, stream, jobs_[stream].modulus.r_squared());
+      put(bases, stream, jobs_[stream].base);
+    }
+    const std::size_t extra_bits =
+        context_.shape.steps * digit_bits() - jobs_.front().modulus.width() * kLimbBits;
+    multiply(result_, result_, result_);
+    multiply(result_, result_, power_of_two(4 * extra_bits));
+    multiply(bases, bases, result_);
+  }
+
+  void leave() {
+    multiply(result_, result_, power_of_two(0));
+    for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
+      jobs_[stream].result = jobs_[stream].modulus.reduce_small(get(result_, stream));
+    }
+  }
+
+  const Kernel& kernel_;
+  std::span<const Power> jobs_;
+  std::size_t words_;
+  Number memory_;
+  Word* next_;
+  Context context_;
+  Word *result_, *operand_, *table_;
+};
+
+bool can_share(const Power& a, const Power& b, Exponent exponent) {
+  if (a.modulus.width() != b.modulus.width()) return false;
+  if (exponent == Exponent::known) return a.exponent == b.exponent;
+  // A pass is as long as its longer exponent.
+  const auto [shorter, longer] = std::minmax(a.exponent_bits, b.exponent_bits);
+  return longer - shorter <= longer / 8;
+}
+
+}  // namespace
+
+void run_on_kernel(const Kernel& kernel, std::span<const Power> powers, Exponent exponent) {
+  while (!powers.empty()) {
+    const std::size_t width = powers.front().modulus.width();
+    Shape shape;
+    if (powers.size() >= 2 && can_share(powers[0], powers[1], exponent)) {
+      shape = kernel.shape_for(width * kLimbBits, 2);
+    }
+    if (shape.vectors == 0) shape = kernel.shape_for(width * kLimbBits, 1);
+    const auto jobs = powers.first(std::max<std::size_t>(shape.streams, 1));
+    powers = powers.subspan(jobs.size());
+
+    if (shape.vectors == 0 || width < kMinWidth) {
+      run_on_openssl(jobs, exponent);
+    } else if (exponent == Exponent::known) {
+      Pass(kernel, shape, jobs, 1).raise_to_known();
+    } else {
+      const std::size_t window = jobs.front().exponent_bits > 600 ? 5 : 4;
+      Pass(kernel, shape, jobs, std::size_t{1} << window).raise_to_secret(window);
+    }
+  }
+}
+
+}  // namespace qhsm::modexp
