@@ -1,5 +1,6 @@
 #pragma once
 
+#include "crypto/bignum.hpp"
 #include "crypto/shield.hpp"
 #include "threshold/protocol/record.hpp"
 
@@ -13,8 +14,12 @@ struct Holding : CertifiedRecord {
   NodeId self = 0;
   // A key's share; or the epoch key's seed followed by this node's ECDSA seeds.
   Shielded secret;
+  std::unique_ptr<const Modulus> modulus;  // RSA only: prepared once, not for each request.
 };
 using HoldingPtr = std::shared_ptr<const Holding>;
+
+HoldingPtr make_holding(CertifiedRecord certified, MembershipPtr members, NodeId self,
+                        ByteView secret);
 
 // Proves to the other end of a connection that this node has the current epoch key. `binding` is
 // the connection's TLS exporter value.

@@ -20,6 +20,11 @@ struct Version {
   auto operator<=>(const Version&) const = default;
 };
 
+// W, from A and k. It leaves room for the sum of 2^40 dealings.
+constexpr unsigned share_bits_for(unsigned coefficient_bits, unsigned k) {
+  return coefficient_bits + 4 * k + 40;
+}
+
 struct KeyRecord {
   IdentityKey owner{};
   Uses uses;
@@ -30,7 +35,7 @@ struct KeyRecord {
 
   unsigned k() const { return static_cast<unsigned>(commitments.size()); }
   // RSA only: W. Every share is below 2^W.
-  unsigned share_bits() const { return coefficient_bits + 4 * k() + 40; }
+  unsigned share_bits() const { return share_bits_for(coefficient_bits, k()); }
 };
 
 struct EpochRecord {
@@ -78,12 +83,17 @@ void verify(std::span<const CertifiedRecord> list, const FindMembership& find);
 
 void write(CborWriter& out, const Version& version);
 Version read_version(CborReader& in);
+void write(CborWriter& out, const KeyRecord& key);
+// For a proposal, whose key may lack its public value and commitments. It checks only the type.
+KeyRecord read_key_outline(CborReader& in);
+// Throws Abort unless a whole key's public half, numbers and commitments are usable.
+void check_key_record(const KeyRecord& key);
 void write(CborWriter& out, const Record& record);
 Record read_record(CborReader& in);
 void write(CborWriter& out, const CertifiedRecord& certified);
 CertifiedRecord read_certified_record(CborReader& in);
 // A certificate that neighbours share is written once.
 void write(CborWriter& out, std::span<const CertifiedRecord> list);
-std::vector<CertifiedRecord> read_certified_records(CborReader& in);
+std::vector<CertifiedRecord> read_certified_records(CborReader& in, std::size_t at_most = SIZE_MAX);
 
 }  // namespace qhsm::threshold

@@ -1,0 +1,39 @@
+// Feldman's verifiable dealing: the one step behind import, generation, refresh and reshare.
+#pragma once
+
+#include "threshold/protocol/dealing_group.hpp"
+#include "threshold/protocol/random.hpp"
+
+namespace qhsm::threshold {
+
+// The random values of one dealer, for one item of one proposal.
+struct DealerDraws {
+  Random random = nullptr;
+  ByteView secret;  // Keys the hedge.
+  Digest proposal{};
+  ItemId item{};
+
+  SecretBytes draw(std::string_view operation, std::size_t index, std::size_t size) const;
+};
+
+// What one node gets from one dealer for one item.
+struct Dealing {
+  std::vector<Bytes> commitments;  // In a refresh, without C_0.
+  SecretBytes value;
+  Bytes attachment;  // In a generation, the proof; in a reshare, the driver's note.
+};
+
+// Deals `v` to nodes 1 to n. The caller knows C_0, and passes the identity to leave it out.
+std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Bytes& constant,
+                          const Membership& members, const DealerDraws& draws);
+
+struct CheckedDealing {
+  std::vector<Bytes> commitments;  // All k.
+  Number value;
+};
+// The checks of node `self`. `constant` is what C_0 must be; the identity if it is not sent.
+// Throws Abort, naming the dealer.
+CheckedDealing check_dealing(const DealingGroup& group, const Dealing& dealing,
+                             const Bytes& constant, unsigned k, NodeId self, NodeId dealer);
+
+}  // namespace qhsm::threshold

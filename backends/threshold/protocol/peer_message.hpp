@@ -1,0 +1,50 @@
+// What nodes say to each other in ceremonies.
+#pragma once
+
+#include "threshold/protocol/dealing.hpp"
+
+namespace qhsm::threshold {
+
+inline constexpr std::size_t kMaxAsked = 64;
+
+// Why a node will not, or can no longer, take part.
+struct Objection {
+  Check check = Check::timeout;
+  std::optional<IdentityKey> accused;
+  std::vector<ItemId> items;  // To leave out of the next attempt.
+  Version joined;             // For the next attempt to exceed.
+};
+
+struct ProposeMessage {
+  Bytes proposal;
+};
+struct DealMessage {
+  Digest proposal{};
+  std::vector<Dealing> dealings;  // One for each item.
+};
+struct VoteMessage {
+  Digest proposal{};
+  Digest list{};  // The hash of the text that was signed.
+  Signature signature{};
+};
+struct ObjectMessage {
+  Digest proposal{};
+  Objection objection;
+};
+// Asks for certified versions above these.
+struct AskMessage {
+  std::vector<std::pair<ItemId, Version>> held;
+};
+struct RecordsMessage {
+  std::vector<CertifiedRecord> records;
+};
+
+// The positions are sent: add to the end only.
+using CeremonyMessage = std::variant<ProposeMessage, DealMessage, VoteMessage, ObjectMessage,
+                                     AskMessage, RecordsMessage>;
+
+SecretBytes encode(const CeremonyMessage& message);
+// Throws MalformedCbor or Abort.
+CeremonyMessage decode_ceremony_message(ByteView encoded);
+
+}  // namespace qhsm::threshold

@@ -1,0 +1,86 @@
+#include "threshold/protocol/round.hpp"
+
+namespace qhsm::threshold {
+
+std::vector<ItemId> items_of(const Occasion& occasion) {
+  if (occasion.proposal.creates()) return {occasion.hash};
+  if (occasion.proposal.kind == Ceremony::set_up) return {occasion.members->committee()};
+  std::vector<ItemId> ids;
+  ids.reserve(occasion.proposal.parents.size());
+  for (const CertifiedRecord& parent : occasion.proposal.parents) ids.push_back(parent.record.id);
+  return ids;
+}
+
+Round::Round(Occasion occasion, std::vector<HoldingPtr> held)
+    : occasion_(std::move(occasion)),
+      held_(std::move(held)),
+      items_(items_of(occasion_)),
+      dealers_(occasion_.proposal.dealers),
+      notes_(items_.size()) {
+  const Proposal& proposal = occasion_.proposal;
+  if (!proposal.moves() && proposal.kind != Ceremony::import) {
+    for (const NodeId node : all_nodes(occasion_.members->n())) {
+      dealers_.push_back({node, occasion_.members->identity(node)});
+    }
+  }
+  held_.resize(items_.size());
+  if (proposal.creates()) changes_.push_back(key_change(occasion_, nullptr, nullptr));
+  if (proposal.kind == Ceremony::set_up) changes_.push_back(epoch_change(occasion_));
+  for (std::size_t i = 0; i < proposal.parents.size(); ++i) {
+    const Record& parent = proposal.parents[i].record;
+    changes_.push_back(parent.is_key() ? key_change(occasion_, &parent.key(), held_[i])
+                                       : epoch_change(occasion_));
+  }
+}
+
+std::optional<NodeId> Round::dealer_number(const IdentityKey& holder) const {
+  for (const Dealer& dealer : dealers_) {
+    if (dealer.holder == holder) return dealer.number;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::vector<Dealing>> Round::deal(NodeId dealer, const std::vector<Bytes>& notes,
+                                              ByteView node_secret, Random random) {
+  std::vector<std::vector<Dealing>> by_member(occasion_.members->n());
+  for (std::size_t i = 0; i < items_.size(); ++i) {
+    SecretBytes secret(node_secret);
+    // Seeds never derive from older seeds.
+    if (held_[i] && held_[i]->record.is_key()) secret.append(Unshielded(held_[i]->secret).expose());
+    std::vector<Dealing> dealings =
+        changes_[i]->deal(dealer, {random, secret.expose(), occasion_.hash, items_[i]});
+    for (std::size_t member = 0; member < by_member.size(); ++member) {
+      if (!notes.empty()) dealings[member].attachment = notes.at(i);
+      by_member[member].push_back(std::move(dealings[member]));
+    }
+  }
+  return by_member;
+}
+
+void Round::take(NodeId dealer, std::span<const Dealing> dealings) {
+  if (has_heard(dealer)) return;
+  insist(dealings.size() == items_.size(), Check::malformed, dealer);
+  for (std::size_t i = 0; i < items_.size(); ++i) {
+    insist(dealings[i].attachment.size() <= kMaxNoteSize, Check::malformed, dealer);
+    changes_[i]->take(dealer, dealings[i]);
+    if (occasion_.proposal.moves()) notes_[i].push_back(dealings[i].attachment);
+  }
+  heard_.insert(dealer);
+}
+
+std::vector<HoldingPtr> Round::finish() {
+  std::vector<HoldingPtr> holdings;
+  for (std::size_t i = 0; i < items_.size(); ++i) {
+    auto [body, secret] = changes_[i]->finish();
+    CertifiedRecord next{
+        {items_[i], occasion_.proposal.version, occasion_.proposal.group, std::move(body)}};
+    next.hash = hash_of(next.record);
+    holdings.push_back(
+        make_holding(std::move(next), occasion_.members, occasion_.self, secret.expose()));
+  }
+  changes_.clear();
+  held_.clear();
+  return holdings;
+}
+
+}  // namespace qhsm::threshold
