@@ -175,7 +175,7 @@ section_refresh() {
 
 # Records a second, from adding the zone to its signed file: zone TOKEN.
 zone() {
-    MODULE=$(module_of "$1") TOKEN=$1 KEY_TYPES=p256 ZONE_HOSTS=100000 STEP_TIMEOUT=600 \
+    QHSM_TEST_CLI=$QHSM MODULE=$(module_of "$1") TOKEN=$1 KEY_TYPES=p256 ZONE_HOSTS=100000 STEP_TIMEOUT=600 \
         "$ROOT/tests/consumers/opendnssec.sh" | awk '/^signed from/ { print 100000 / ($5 - $3) }'
 }
 
