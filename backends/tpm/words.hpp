@@ -22,9 +22,9 @@ inline std::vector<std::string_view> words_of(std::string_view text, std::string
 
 inline std::optional<unsigned> decimal(std::string_view word, unsigned at_most) {
   unsigned number = 0;
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, number);
-  if (error != std::errc() || stop != end || number > at_most) return std::nullopt;
+  const auto [stop, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error != std::errc() || stop != word.data() + word.size()) return std::nullopt;
+  if (number > at_most) return std::nullopt;
   return number;
 }
 

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <pty.h>
 
+#include <semaphore>
+
 #include "support/expect_rv.hpp"
 #include "tpm/causes.hpp"
 #include "tpm/root.hpp"
@@ -189,6 +191,15 @@ TEST_F(GuardTest, SomethingThatIsNoTpmIsNamed) {
     response = to_bytes(bytes_of("HTTP/1.1 400 Bad Request\r\n\r\n"));
   });
   EXPECT_TRUE(fails_with(CKR_DEVICE_ERROR, "does not answer as a TPM 2.0", [&] { unseal(); }));
+}
+
+TEST_F(GuardTest, ASilentTpmEndsTheCallAtItsDeadline) {
+  if (!long_mode()) GTEST_SKIP() << "takes 20 seconds";
+  std::binary_semaphore given_up(0);
+  tap.on_response([&](std::uint32_t, Bytes&) { given_up.acquire(); });
+  EXPECT_TRUE(fails_with(CKR_DEVICE_ERROR, "did not answer in time", [&] { unseal(); }));
+  given_up.release();
+  tap.on_response(nullptr);
 }
 
 TEST_F(GuardTest, WithAnOwnerPasswordItNeedsAPersistentRoot) {

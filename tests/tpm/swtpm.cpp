@@ -1,6 +1,8 @@
 #include "tpm/swtpm.hpp"
 
 #include <sodium.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +44,19 @@ void Swtpm::make() {
         "--lockout-recovery-time=600", "--max-tries=" + std::to_string(options_.max_tries)});
 }
 
+// tpm2-tools need two adjacent ports. These lie between those of swtpm.sh and those that the kernel
+// hands out. An abstract socket name keeps other tests off them while this TPM is stopped.
+void Swtpm::reserve_ports() {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    port_ = 31000 + 2 * static_cast<int>(randombytes_uniform(850));
+    sockaddr_un name{.sun_family = AF_UNIX};
+    ("qhsm-test-port-" + std::to_string(port_)).copy(name.sun_path + 1, sizeof name.sun_path - 1);
+    reservation_ = FileDescriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (bind(reservation_.get(), reinterpret_cast<sockaddr*>(&name), sizeof name) == 0) return;
+  }
+  throw std::runtime_error("no ports are free for swtpm");
+}
+
 bool Swtpm::try_start() {
   const std::string ready = dir_ / "pid";  // Written once both ports are bound.
   std::filesystem::remove(ready);
@@ -63,8 +78,7 @@ bool Swtpm::try_start() {
 void Swtpm::start() {
   const bool keeps_port = port_ != 0;
   for (int attempt = 0; attempt < 20; ++attempt) {
-    // tpm2-tools need two adjacent ports. These lie below those that the kernel hands out.
-    if (!keeps_port) port_ = 30000 + 2 * static_cast<int>(randombytes_uniform(1350));
+    if (!keeps_port) reserve_ports();
     if (try_start()) return;
   }
   throw std::runtime_error("swtpm did not start: " + read_file(dir_ / "log"));

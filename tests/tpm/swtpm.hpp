@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/owned.hpp"
 #include "support/process.hpp"
 #include "support/temp_dir.hpp"
 
@@ -55,11 +56,13 @@ class Swtpm {
 
  private:
   void make();
+  void reserve_ports();
   bool try_start();
 
   Options options_;
   TempDir dir_;
   int port_ = 0;
+  FileDescriptor reservation_;
   std::optional<Child> process_;
 };
 

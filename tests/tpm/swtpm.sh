@@ -8,7 +8,7 @@ swtpm_start() {
     mkdir -p "$1" && dir=$(realpath "$1") || return
     for _ in {1..20}; do
         # tpm2-tools need two adjacent ports. These lie below those that the kernel hands out.
-        port=$((30000 + 2 * (RANDOM % 1350)))
+        port=$((30000 + 2 * (RANDOM % 500)))
         swtpm socket --tpm2 --daemon --tpmstate "dir=$dir" --pid "file=$dir/pid" \
             --server "$at=$port" --ctrl "$at=$((port + 1))" --flags not-need-init,startup-clear \
             </dev/null >"$dir/log" 2>&1 || continue
