@@ -92,14 +92,15 @@ SecretBytes make_recovery_key(ByteView secret) {
   return text;
 }
 
-NewRole make_role(const StoreId& store, const Credential& credential, const PinCost& cost) {
+NewRole make_role(const StoreId& store, std::uint64_t generation, const Credential& credential,
+                  const PinCost& cost) {
   NewRole made;
   RoleSlot& slot = made.slot;
   slot.role = credential.role;
   slot.cost = cost;
   slot.salt.resize(crypto_pwhash_argon2id_SALTBYTES);
   // Not hedged with the PIN: with a stuck RNG, that would allow guesses without Argon2id's cost.
-  hedge("store salt", {}, {store, bytes_of(name_of(slot.role))}, slot.salt);
+  hedge("store salt", {}, {store, big_endian(generation), bytes_of(name_of(slot.role))}, slot.salt);
   const Key stretched = stretch(slot, credential.pin);
 
   if (credential.guard != nullptr && slot.role != Role::recovery) {

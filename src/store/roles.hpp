@@ -46,7 +46,9 @@ std::string_view name_of(Role role);
 // As text. Hedged with `secret`.
 SecretBytes make_recovery_key(ByteView secret);
 
-NewRole make_role(const StoreId& store, const Credential& credential, const PinCost& cost);
+// `generation` is the current one. It keeps a PIN that is set twice from getting the same keys.
+NewRole make_role(const StoreId& store, std::uint64_t generation, const Credential& credential,
+                  const PinCost& cost);
 // Throws CKR_PIN_INCORRECT, or whatever the guard throws.
 RoleKeys unlock_role(const StoreId& store, const RoleSlot& slot, const Credential& credential);
 

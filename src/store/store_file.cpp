@@ -204,7 +204,8 @@ void StoreFile::prepare_journal() {
   const FileDescriptor fd(::open(journal_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!fd) fail_on("create", journal_);
   made_journal_ = true;
-  set_access(fd.get(), journal_, status.st_gid);
+  // An owner who is not in the group cannot do this, and must still be able to write.
+  if (::fchown(fd.get(), static_cast<uid_t>(-1), status.st_gid) == 0) ::fchmod(fd.get(), 0660);
 }
 
 void StoreFile::commit() {

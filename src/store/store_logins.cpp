@@ -89,7 +89,9 @@ struct Successor {
     require(credential.role == Role::recovery || credential.guard != nullptr ||
                 basis.slot(Role::so).guard_blob.empty(),
             CKR_DEVICE_ERROR, "a PIN of this token must be sealed to its device");
-    wiping([&] { role = make_role(basis.id, credential, basis.profile.settings.pin_cost); });
+    wiping([&] {
+      role = make_role(basis.id, basis.generation, credential, basis.profile.settings.pin_cost);
+    });
   }
 
   HeaderDraft draft(Update& update) {
@@ -143,8 +145,8 @@ SecretBytes Store::create(const std::filesystem::path& path, const NewStore& wan
     hedge("store id", {}, {bytes_of(wanted.profile.label), bytes_of(wanted.profile.serial)},
           draft.header.id);
     const auto add_role = [&](Role role, ByteView pin) {
-      NewRole made =
-          make_role(draft.header.id, {role, pin, wanted.guard}, wanted.profile.settings.pin_cost);
+      NewRole made = make_role(draft.header.id, 0, {role, pin, wanted.guard},
+                               wanted.profile.settings.pin_cost);
       draft.put_role(made);
     };
     add_role(Role::so, wanted.so_pin);

@@ -1,0 +1,26 @@
+store_faults_test = executable('store_faults_test',
+  'faulty_disk.cpp', 'tampering_test.cpp', 'write_faults_test.cpp',
+  override_options: test_options,
+  dependencies: store_fixture_dep)
+foreach name, filter : {'tampering': 'Tampering.*', 'write faults': '-Tampering.*'}
+  test('store ' + name, store_faults_test,
+    args: '--gtest_filter=' + filter,
+    timeout: 1200,
+    suite: 'faults')
+endforeach
+
+test('store with a frozen RNG',
+  executable('store_frozen_rng_test', 'frozen_rng_test.cpp',
+    override_options: test_options,
+    dependencies: store_fixture_dep),
+  timeout: 120,
+  suite: 'faults')
+
+test('store through the module',
+  executable('store_module_test', 'module_test.cpp',
+    override_options: test_options,
+    dependencies: support_dep),
+  env: test_env,
+  depends: products,
+  timeout: 1200,
+  suite: ['faults', 'concurrency'])

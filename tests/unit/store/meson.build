@@ -6,7 +6,7 @@ store_fixture_dep = declare_dependency(
   dependencies: [support_dep, store_dep])
 
 test('store',
-  executable('store_test', 'logins_test.cpp', 'records_test.cpp',
+  executable('store_test', 'files_test.cpp', 'format_test.cpp', 'logins_test.cpp', 'records_test.cpp',
     override_options: test_options,
     dependencies: store_fixture_dep),
   env: test_env,
