@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <p11-kit/p11-kit.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/timex.h>
 
@@ -11,6 +10,7 @@
 
 #include "admin/installation.hpp"
 #include "base/owned.hpp"
+#include "crypto/hidden_pages.hpp"
 
 namespace qhsm::cli {
 namespace {
@@ -18,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using enum Health;
 
-constexpr rlim_t kEnoughLockedMemory = 64 * 1024;
 constexpr std::uint64_t kClockSlackSeconds = 300;
 
 // By loading its modules as an application would, though without starting them.
@@ -51,13 +50,11 @@ Finding clock() {
 }
 
 Finding locked_memory() {
-  rlimit limit{};
-  getrlimit(RLIMIT_MEMLOCK, &limit);
-  if (limit.rlim_cur >= kEnoughLockedMemory) return {ok, "locked memory", "the limit is enough"};
+  const HiddenPages page(static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
+  if (page.kind() != HiddenPages::Kind::undumped) return {ok, "locked memory", "available"};
   return {warning, "locked memory",
-          fmt::format("the limit is {} KiB, so the key that shields keys may reach swap; raise it "
-                      "to {} with 'ulimit -l' or LimitMEMLOCK=",
-                      limit.rlim_cur / 1024, kEnoughLockedMemory / 1024)};
+          "none is to be had, so the key that shields keys may reach swap; allow some with "
+          "'ulimit -l 1024' or LimitMEMLOCK=1M"};
 }
 
 mode_t mode_of(const fs::path& path) { return static_cast<mode_t>(fs::status(path).permissions()); }

@@ -77,6 +77,9 @@ void init_token(const Call& call) {
   if (used == nullptr) {
     const CreatedToken created = token_directory().create(
         {.label = label, .so_pin = so_pin.expose(), .user_pin = user_pin.expose()});
+    if (call.given.has("--free")) {
+      say(fmt::format("Slot {} has a free/uninitialized token.", created.slot));
+    }
     return say(
         fmt::format("The token has been initialized and is reassigned to slot {}", created.slot));
   }

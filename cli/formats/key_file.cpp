@@ -30,10 +30,12 @@ void free_bags(STACK_OF(PKCS12_SAFEBAG) * bags) {
   sk_PKCS12_SAFEBAG_pop_free(bags, PKCS12_SAFEBAG_free);
 }
 
-// Older files use RC2, RC4 or DES.
+// Older files use RC2, RC4 or DES. The legacy provider's PBKDF1 finds its hash only if the default
+// provider has been loaded by name.
 void load_old_ciphers() {
-  static const Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload> legacy(
-      OSSL_PROVIDER_try_load(nullptr, "legacy", 1));
+  using Provider = Owned<OSSL_PROVIDER, OSSL_PROVIDER_unload>;
+  static const Provider modern(OSSL_PROVIDER_load(nullptr, "default"));
+  static const Provider legacy(OSSL_PROVIDER_load(nullptr, "legacy"));
 }
 
 EVP_PKEY* d2i_rsa_public_key(EVP_PKEY** out, const unsigned char** next, long size) {
@@ -253,7 +255,7 @@ KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassp
   } catch (const UsageError&) {
     throw;
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("cannot use {}: {}", name, error.what()));
+    throw std::runtime_error(fmt::format("cannot use {}: {}", name == "-" ? "the input" : name, error.what()));
   }
 }
 

@@ -69,10 +69,13 @@ Words candidates(const Program& program, const Words& words) {
   return subcommands(program, path);
 }
 
+// One line a paragraph: scdoc would hand a line that starts with a dot to troff as a request.
 std::string escaped(std::string_view text) {
   std::string out;
-  for (const char c : text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
     const bool starts_line = out.empty() || out.back() == '\n';
+    const bool wraps = text[i] == '\n' && !starts_line && !text.substr(i).starts_with("\n\n");
+    const char c = wraps ? ' ' : text[i];
     if (starts_line && c == ' ') continue;
     if (c == '\\' || c == '*' || c == '_' ||
         (starts_line && std::string_view("#-.;[|]`").find(c) != std::string_view::npos)) {
@@ -124,9 +127,7 @@ std::string manual_section(const Program& program) {
     out += fmt::format(" [options]\n\n{}.\n", escaped(command.summary));
     if (!command.details.empty()) out += "\n" + escaped(command.details) + "\n";
     for (const Parameter& parameter : command.parameters) {
-      std::string help = full_help(parameter);
-      std::ranges::replace(help, '\n', ' ');
-      out += fmt::format("\n{}\n\t{}\n", marked_up(parameter), escaped(help));
+      out += fmt::format("\n{}\n\t{}\n", marked_up(parameter), escaped(full_help(parameter)));
     }
   }
   return out;

@@ -25,6 +25,7 @@ mount -t tmpfs -o mode=755 sandbox /run
 mount -t tmpfs sandbox /dev/shm
 mkdir -p /var/lib/qhsm
 rm -r /var/lib/qhsm
+rm -f /usr/share/p11-kit/modules/* # Other modules would go looking for their devices.
 ip link set lo up
 
 unset QHSM_HOME XDG_DATA_HOME SOFTHSM2_CONF http_proxy https_proxy HTTPS_PROXY ALL_PROXY

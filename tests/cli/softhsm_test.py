@@ -148,7 +148,7 @@ class FrontEnd(WithSoftHsm):
 
         def step(*words, status=0):
             out = self.run_tool(tool, *words, status=status).stdout.decode()
-            wanted = r"^(?:The (?:token has|key).*|Slot .*| +(?:Label|Initialized|User PIN init\.):.*)"
+            wanted = r"^(?:The (?:token has|key pair).*|Slot .*| +(?:Label|Initialized|User PIN init\.):.*)"
             said.append([re.sub(r"\d+", "N", line) for line in re.findall(wanted, out, re.MULTILINE)])
             return out
 

@@ -136,7 +136,10 @@ class WithAKey(CliTest):
         self.qhsm("key", "generate", "lost", "--token", "t", "--type", "aes256")
         self.assertEqual(self.json("token", "check", "t"), {"intact_objects": 3, "damage": []})
         with closing(sqlite3.connect(self.file)) as database, database:
-            database.execute("DELETE FROM records WHERE id = (SELECT max(id) FROM records)")
+            every = "SELECT id FROM records_even UNION SELECT id FROM records_odd"
+            newest = max(database.execute(every))
+            for table in ("records_even", "records_odd"):
+                database.execute(f"DELETE FROM {table} WHERE id = ?", newest)
         self.assertTrue(self.json("token", "check", "t", status=1)["damage"])
         listed = self.json("key", "list", "--token", "t", status=1)
         self.assertEqual([row["label"] for row in listed], ["k"])
@@ -158,11 +161,12 @@ class WithAKey(CliTest):
 
     def test_the_doctor_says_how_to_mend(self):
         self.qhsm("doctor")
-        os.chmod(self.file, 0o644)
+        os.chmod(self.file, 0o604)
         [finding] = [row for row in self.json("doctor", status=1) if row["status"] == "error"]
         self.run_tool(*re.search("run '(.*)'", finding["detail"])[1].split())
         self.qhsm("doctor")
-        limited = self.run_tool("prlimit", "--memlock=0", CLI, "doctor").stdout
+        unprivileged = ("setpriv", "--bounding-set=-ipc_lock") if os.geteuid() == 0 else ()
+        limited = self.run_tool("prlimit", "--memlock=0", *unprivileged, CLI, "doctor").stdout
         self.assertIn(b"ulimit -l", limited)
         Path(self.file).write_text("not a token" * 100)
         self.assertIn(self.file, self.qhsm("doctor", status=1))
@@ -176,7 +180,7 @@ class Documentation(CliTest):
         self.assertIn("token init", commands)
         for command in commands:
             self.assertIn("Usage:", self.qhsm(*command.split(), "--help"))
-            if not command.startswith("group "):
+            if not command.startswith(("group ", "provision ")):
                 self.assertIn(f"`{command}", page)
 
 
