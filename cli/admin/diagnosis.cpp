@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <p11-kit/p11-kit.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/timex.h>
 
@@ -18,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using enum Health;
 
+constexpr rlim_t kEnoughLockedMemory = 64 * 1024;
 constexpr std::uint64_t kClockSlackSeconds = 300;
 
 // By loading its modules as an application would, though without starting them.
@@ -49,12 +51,18 @@ Finding clock() {
           "set-ntp true'"};
 }
 
+// The limit counts even if this process got its page: one under a system call filter needs mlock.
 Finding locked_memory() {
-  const HiddenPages page(static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
-  if (page.kind() != HiddenPages::Kind::undumped) return {ok, "locked memory", "available"};
-  return {warning, "locked memory",
-          "none is to be had, so the key that shields keys may reach swap; allow some with "
-          "'ulimit -l 1024' or LimitMEMLOCK=1M"};
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  if (limit.rlim_cur >= kEnoughLockedMemory &&
+      HiddenPages(1).kind() != HiddenPages::Kind::undumped) {
+    return {ok, "locked memory", "available"};
+  }
+  return {
+      warning, "locked memory",
+      "too little is allowed, so the key that shields keys may reach swap; raise the limit with "
+      "'ulimit -l 1024' or LimitMEMLOCK=1M"};
 }
 
 mode_t mode_of(const fs::path& path) { return static_cast<mode_t>(fs::status(path).permissions()); }

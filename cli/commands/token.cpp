@@ -22,7 +22,13 @@ void init(const Arguments& given) {
   wanted.user_pin = user_pin.expose();
   const CreatedToken created = [&] {
     const Progress progress("Making the token");
-    return token_directory().create(wanted);
+    try {
+      return token_directory().create(wanted);
+    } catch (const Error& error) {
+      // A backend judges its own options.
+      if (error.rv() == CKR_ARGUMENTS_BAD) throw UsageError(error.what());
+      throw;
+    }
   }();
   print_record(given, describe_created(created));
   if (!created.recovery_key.empty()) remark_on_recovery_key();

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "formats/bind_key.hpp"
 #include "formats/der.hpp"
+#include "formats/hashing_budget.hpp"
 #include "formats/pem.hpp"
 #include "framework/command.hpp"
 
@@ -100,6 +101,15 @@ class Reader {
     return reinterpret_cast<char*>(passphrase_.expose_for_write().data());
   }
 
+  void add_encrypted(const X509_SIG* sealed, const char* secret) {
+    const X509_ALGOR* cipher = nullptr;
+    X509_SIG_get0(sealed, &cipher, nullptr);
+    work_.spend_on(cipher);
+    const Pkcs8 key(PKCS8_decrypt(sealed, secret, -1));
+    if (!key) throw std::runtime_error(kWrongPassphrase);
+    add(key.get());
+  }
+
   bool decrypt(PemBlock& block) {
     char* secret = passphrase();
     EVP_CIPHER_INFO cipher;
@@ -113,11 +123,13 @@ class Reader {
   }
 
   void add(const PKCS8_PRIV_KEY_INFO* key) {
-    KeyPair pair = from_pkcs8(to_secret_der(i2d_PKCS8_PRIV_KEY_INFO, key).expose());
-    if (file_.private_key && file_.private_key->public_key != pair.public_key) {
+    SecretBytes der = to_secret_der(i2d_PKCS8_PRIV_KEY_INFO, key);
+    if (same_secret(der.expose(), key_der_.expose())) return;
+    if (file_.private_key) {
       throw std::runtime_error("it holds several private keys; put each in a file of its own");
     }
-    file_.private_key = std::move(pair);
+    file_.private_key = from_pkcs8(der.expose());
+    key_der_ = std::move(der);
   }
 
   void add(const X509* certificate) {
@@ -148,9 +160,7 @@ class Reader {
   bool read_encrypted_pkcs8(ByteView der) {
     const auto sealed = from_der<X509_SIG_free>(d2i_X509_SIG, der);
     if (!sealed) return false;
-    const Pkcs8 key(PKCS8_decrypt(sealed.get(), passphrase(), -1));
-    if (!key) throw std::runtime_error(kWrongPassphrase);
-    add(key.get());
+    add_encrypted(sealed.get(), passphrase());
     return true;
   }
 
@@ -158,11 +168,13 @@ class Reader {
     Pkey key = from_der<EVP_PKEY_free>(d2i_PUBKEY, der);
     if (!key) key = from_der<EVP_PKEY_free>(d2i_rsa_public_key, der);
     if (!key) return false;
-    PublicKey found = from_spki(to_der(i2d_PUBKEY, key.get()));
-    if (file_.public_key && *file_.public_key != found) {
+    Bytes spki = to_der(i2d_PUBKEY, key.get());
+    if (spki == public_der_) return true;
+    if (file_.public_key) {
       throw std::runtime_error("it holds several public keys; put each in a file of its own");
     }
-    file_.public_key = std::move(found);
+    file_.public_key = from_spki(spki);
+    public_der_ = std::move(spki);
     return true;
   }
 
@@ -175,6 +187,8 @@ class Reader {
     // PKCS12_parse would drop every key but the first.
     for (int i = 0; i < sk_PKCS7_num(safes.get()); ++i) {
       PKCS7* safe = sk_PKCS7_value(safes.get(), i);
+      if (safe->d.ptr == nullptr) throw std::runtime_error("its PKCS#12 content is damaged");
+      if (PKCS7_type_is_encrypted(safe)) work_.spend_on(safe->d.encrypted->enc_data->algorithm);
       const Owned<STACK_OF(PKCS12_SAFEBAG), free_bags> bags(
           PKCS7_type_is_encrypted(safe) ? PKCS12_unpack_p7encdata(safe, secret, -1)
                                         : PKCS12_unpack_p7data(safe));
@@ -189,6 +203,9 @@ class Reader {
   const char* pkcs12_passphrase(PKCS12* archive) {
     load_old_ciphers();
     if (PKCS12_mac_present(archive) == 0) return passphrase();
+    const ASN1_INTEGER* iterations = nullptr;
+    PKCS12_get0_mac(nullptr, nullptr, nullptr, &iterations, archive);
+    work_.spend(iterations);
     // The format tells no passphrase from an empty one.
     if (PKCS12_verify_mac(archive, nullptr, 0) == 1) return nullptr;
     if (PKCS12_verify_mac(archive, "", 0) == 1) return "";
@@ -201,9 +218,7 @@ class Reader {
     if (kind == NID_keyBag) {
       add(PKCS12_SAFEBAG_get0_p8inf(bag));
     } else if (kind == NID_pkcs8ShroudedKeyBag) {
-      const Pkcs8 key(PKCS12_decrypt_skey(bag, secret, -1));
-      if (!key) throw std::runtime_error(kWrongPassphrase);
-      add(key.get());
+      add_encrypted(PKCS12_SAFEBAG_get0_pkcs8(bag), secret);
     } else if (kind == NID_certBag) {
       const Owned<X509, X509_free> certificate(PKCS12_SAFEBAG_get1_cert(bag));
       if (!certificate) throw std::runtime_error("one of its certificates is damaged");
@@ -215,6 +230,9 @@ class Reader {
 
   const AskPassphrase& ask_;
   SecretBytes passphrase_;
+  HashingBudget work_;
+  SecretBytes key_der_;
+  Bytes public_der_;
   KeyFile file_;
 };
 
@@ -255,7 +273,8 @@ KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassp
   } catch (const UsageError&) {
     throw;
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("cannot use {}: {}", name == "-" ? "the input" : name, error.what()));
+    throw std::runtime_error(
+        fmt::format("cannot use {}: {}", name == "-" ? "the input" : name, error.what()));
   }
 }
 

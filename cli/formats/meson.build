@@ -3,6 +3,7 @@ cli_formats_lib = static_library('cli_formats',
   files(
     'bind_key.cpp',
     'certificate.cpp',
+    'hashing_budget.cpp',
     'key_file.cpp',
     'pem.cpp',
     'secret_key_file.cpp',

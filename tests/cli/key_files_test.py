@@ -57,6 +57,7 @@ class KeyFiles(CliTest):
                 ("pkey", "-outform", "DER"),
                 ("pkcs8", "-topk8", "-nocrypt", "-outform", "DER"),
                 ("pkcs8", "-topk8", "-passout", SECRET),
+                ("pkcs8", "-topk8", "-passout", SECRET, "-scrypt"),
                 ("pkcs8", "-topk8", "-passout", SECRET, "-outform", "DER", "-v1", "PBE-MD5-DES", *old),
             ]
             if algorithm != ("ED25519",):
@@ -150,6 +151,10 @@ class KeyFiles(CliTest):
         self.rejected("cert import", self.text("leaf"))
         self.rejected("passphrase is wrong", sealed, QHSM_PASSPHRASE="other")
         self.rejected("--passphrase-file", sealed, status=2, QHSM_PASSPHRASE="")
+        export = ("pkcs12", "-export", "-inkey", "key", "-in", "leaf", "-passout", SECRET)
+        archive = self.made_by(*export, "-iter", "32768")
+        # The file ends with its MAC's count, which becomes negative: as unsigned, it is huge.
+        self.rejected("hashed more", archive.removesuffix(b"\x00\x80\x00") + b"\xff\x00\x00")
         self.rejected("limit", key + b"\n" * (4 << 20))
         self.assertEqual(self.json("token", "check", "t")["intact_objects"], 0)
 

@@ -165,8 +165,7 @@ class WithAKey(CliTest):
         [finding] = [row for row in self.json("doctor", status=1) if row["status"] == "error"]
         self.run_tool(*re.search("run '(.*)'", finding["detail"])[1].split())
         self.qhsm("doctor")
-        unprivileged = ("setpriv", "--bounding-set=-ipc_lock") if os.geteuid() == 0 else ()
-        limited = self.run_tool("prlimit", "--memlock=0", *unprivileged, CLI, "doctor").stdout
+        limited = self.run_tool("prlimit", "--memlock=0", CLI, "doctor").stdout
         self.assertIn(b"ulimit -l", limited)
         Path(self.file).write_text("not a token" * 100)
         self.assertIn(self.file, self.qhsm("doctor", status=1))
