@@ -20,16 +20,20 @@ std::string describe(RecordId id, const Casualty& casualty) {
 }
 
 Catalog::Catalog(RecordTable table, const RowCodec& codec, const Tally* expected) {
+  std::map<RecordId, Entry> entries;
   std::set<RecordId> invalid;
   const bool whole = table.scan([&](RecordId id, ByteView stored) {
     const auto entry = codec.decode_entry(id, stored);
-    if (entry) {
-      change(id, &*entry, codec.keys());
-    } else {
+    if (!entry) {
       invalid.insert(id < kIdLimit ? id : kUnknownRecord);
+      return false;
     }
-    return entry.has_value();
+    const std::size_t count = entries.size();
+    entries.emplace_hint(entries.end(), id, *entry);
+    if (entries.size() != count && codec.keys() != nullptr) tally_.toggle(*codec.keys(), *entry);
+    return true;
   });
+  index_ = Index(std::move(entries));
   if (codec.keys() != nullptr) locate_damage(*codec.keys(), expected);
   for (const RecordId id : invalid) casualties_[id].fault = Fault::unreadable;
   // The manifest does not know the unvouched records that a damaged page may have held.

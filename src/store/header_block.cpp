@@ -80,15 +80,6 @@ Bytes keyring_context(const HeaderBlock& header) {
   return concat({bytes_of("h"), front_of(header).view()});
 }
 
-Bytes master_key_context(const HeaderBlock& header) {
-  CborWriter out;
-  out.array(2 + 2 * header.roles.size()).bytes(header.id).uint(header.generation);
-  for (const auto& [role, slot] : header.roles) {
-    out.uint(static_cast<std::uint64_t>(role)).bytes(slot.public_key);
-  }
-  return out.to_bytes();
-}
-
 SecretBytes authentic(std::optional<SecretBytes> opened) {
   require(opened.has_value(), CKR_DEVICE_ERROR,
           "the token's header has been tampered with; restore the token from a backup");
@@ -143,6 +134,15 @@ std::optional<HeaderBlock> decode_header(ByteView stored) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+Bytes master_key_context(const HeaderBlock& header) {
+  CborWriter out;
+  out.array(2 + 2 * header.roles.size()).bytes(header.id).uint(header.generation);
+  for (const auto& [role, slot] : header.roles) {
+    out.uint(static_cast<std::uint64_t>(role)).bytes(slot.public_key);
+  }
+  return out.to_bytes();
 }
 
 Shielded open_header(const HeaderBlock& header, const RoleKeys& keys) {

@@ -27,6 +27,8 @@ Bytes encode(const HeaderBlock& header);
 // Empty if it is damaged.
 std::optional<HeaderBlock> decode_header(ByteView stored);
 
+// What a sealed master key is bound to: the store, the generation and the list of roles.
+Bytes master_key_context(const HeaderBlock& header);
 // The subkeys of the master key. Throws unless the whole header is authentic.
 Shielded open_header(const HeaderBlock& header, const RoleKeys& keys);
 

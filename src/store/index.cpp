@@ -1,8 +1,38 @@
 #include "store/index.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace qhsm::store {
+
+TermSnapshot::TermSnapshot(const std::map<RecordId, Entry>& entries)
+    : starts_(std::bit_ceil(entries.size() / 8) + 1) {
+  for (const auto& [id, entry] : entries) {
+    for (const std::uint64_t term : entry.terms) ++starts_[bucket_of(term) + 1];
+  }
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  postings_.resize(starts_.back());
+  std::vector<std::size_t> ends = starts_;
+  for (const auto& [id, entry] : entries) {
+    for (const std::uint64_t term : entry.terms) postings_[ends[bucket_of(term)]++] = {term, id};
+  }
+  for (std::size_t bucket = 0; bucket + 1 < starts_.size(); ++bucket) {
+    std::sort(postings_.data() + starts_[bucket], postings_.data() + ends[bucket]);
+  }
+}
+
+std::span<const TermSnapshot::Posting> TermSnapshot::having(std::uint64_t term) const {
+  const std::size_t bucket = bucket_of(term);
+  return std::ranges::equal_range(postings_.data() + starts_[bucket],
+                                  postings_.data() + starts_[bucket + 1], term, {}, &Posting::term);
+}
+
+Index::Index(std::map<RecordId, Entry> entries)
+    : entries_(std::move(entries)), at_first_(entries_) {
+  for (const auto& [id, entry] : entries_) {
+    if (entry.kind == Kind::audit) audit_segments_.insert(audit_segments_.end(), id);
+  }
+}
 
 const Entry* Index::get(RecordId id) const {
   const auto found = entries_.find(id);
@@ -11,12 +41,8 @@ const Entry* Index::get(RecordId id) const {
 
 void Index::add(const Entry& entry) {
   entries_.emplace_hint(entries_.end(), entry.id, entry);
-  if (entry.kind == Kind::audit) audit_segments_.insert(audit_segments_.end(), entry.id);
-  for (const std::uint64_t term : entry.terms) {
-    std::vector<RecordId>& ids = ids_by_term_[term];
-    const bool is_newest = ids.empty() || ids.back() < entry.id;
-    ids.insert(is_newest ? ids.end() : std::ranges::lower_bound(ids, entry.id), entry.id);
-  }
+  if (entry.kind == Kind::audit) audit_segments_.insert(entry.id);
+  for (const std::uint64_t term : entry.terms) added_[term].insert(entry.id);
 }
 
 void Index::remove(RecordId id) {
@@ -24,30 +50,40 @@ void Index::remove(RecordId id) {
   if (node.empty()) return;
   audit_segments_.erase(id);
   for (const std::uint64_t term : node.mapped().terms) {
-    std::vector<RecordId>& ids = ids_by_term_.at(term);
-    ids.erase(std::ranges::lower_bound(ids, id));
-    if (ids.empty()) ids_by_term_.erase(term);
+    const auto ids = added_.find(term);
+    if (ids != added_.end() && ids->second.erase(id) != 0 && ids->second.empty()) added_.erase(ids);
   }
 }
 
 std::vector<const Entry*> Index::having(const Terms& terms) const {
   std::vector<const Entry*> matches;
-  const std::vector<RecordId>* rarest = nullptr;
-  for (const std::uint64_t term : terms) {
-    const auto found = ids_by_term_.find(term);
-    if (found == ids_by_term_.end()) return matches;
-    if (rarest == nullptr || found->second.size() < rarest->size()) rarest = &found->second;
-  }
-  if (rarest == nullptr) {
+  if (terms.begin() == terms.end()) {
     for (const auto& [id, entry] : entries_) matches.push_back(&entry);
     return matches;
   }
-  for (const RecordId id : *rarest) {
-    const Entry& entry = entries_.at(id);
-    if (std::ranges::all_of(terms,
-                            [&](std::uint64_t term) { return entry.terms.contains(term); })) {
-      matches.push_back(&entry);
-    }
+
+  std::size_t fewest = SIZE_MAX;
+  std::span<const TermSnapshot::Posting> old_ids;
+  const std::set<RecordId>* new_ids = nullptr;
+  for (const std::uint64_t term : terms) {
+    const auto postings = at_first_.having(term);
+    const auto added = added_.find(term);
+    const std::set<RecordId>* ids = added == added_.end() ? nullptr : &added->second;
+    const std::size_t count = postings.size() + (ids == nullptr ? 0 : ids->size());
+    if (count < fewest) std::tie(fewest, old_ids, new_ids) = std::tuple(count, postings, ids);
+  }
+
+  const auto consider = [&](RecordId id) {
+    const Entry* entry = get(id);
+    const auto has = [&](std::uint64_t term) { return entry->terms.contains(term); };
+    if (entry != nullptr && std::ranges::all_of(terms, has)) matches.push_back(entry);
+  };
+  for (const auto& posting : old_ids) {
+    if (new_ids == nullptr || !new_ids->contains(posting.id)) consider(posting.id);
+  }
+  if (new_ids != nullptr) {
+    std::ranges::for_each(*new_ids, consider);
+    std::ranges::sort(matches, {}, &Entry::id);
   }
   return matches;
 }
