@@ -1,6 +1,8 @@
 #include "registry.hpp"
 
 #include "hedged/hedged.hpp"
+#include "remote/remote.hpp"
+#include "threshold/client/threshold_backend.hpp"
 #include "tpm/backend.hpp"
 
 namespace qhsm {
@@ -11,6 +13,8 @@ BackendList registered_backends() {
 #ifdef QHSM_WITH_TPM
       &kTpmBackend,
 #endif
+      &kThresholdBackend,
+      &kRemoteBackend,
   };
   return kAll;
 }

@@ -1,6 +1,7 @@
-remote_needs = [client_dep]
+remote_needs = [client_dep, hedged_dep]
 remote_lib = static_library('remote',
   files(
+    'remote.cpp',
   ),
   cpp_args: strict,
   dependencies: remote_needs)

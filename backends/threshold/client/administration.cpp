@@ -1,0 +1,209 @@
+#include "threshold/client/administration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "threshold/client/key_list.hpp"
+#include "threshold/client/status.hpp"
+
+namespace qhsm::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kLeastPrefix = 8;
+
+// The membership before the newest committee's; null if there has been only one.
+threshold::MembershipPtr previous_committee(const wire::History& history) {
+  const std::uint64_t since = history.membership()->since;
+  return since > 1 ? history.memberships()[since - 2] : nullptr;
+}
+
+}  // namespace
+
+Administration::Administration(const std::string& path, Duration timeout)
+    : client_(observe(std::make_shared<KnownGroup>(read_history(path), path), timeout)) {}
+
+std::vector<Replied<wire::GetStatus>> Administration::reachable(Call& call, const Links& nodes) {
+  call.ask_each(nodes, wire::GetStatus{});
+  auto found = call.replies<wire::GetStatus>(Clock::now() + client_.timeout());
+  const auto place = [&](const auto& each) { return std::ranges::find(nodes, each.outcome.node); };
+  std::ranges::sort(found, {}, place);
+  return found;
+}
+
+void Administration::catch_up() {
+  for (std::uint64_t had = 0; had != history()->generation();) {
+    had = history()->generation();
+    Call call(client_, "fetch the group file");
+    call.ask_each(client_.newest_links(), wire::GetStatus{});
+    call.replies<wire::GetStatus>(call.deadline(), history()->newest().k);
+  }
+  try {
+    client_.group().write_back();
+  } catch (const std::runtime_error& error) {
+    log(Severity::warning, error.what());  // Whoever only reads the file may still go on.
+  }
+}
+
+// A node takes one file for each generation. So when two admins race, and both start with the same
+// node, one of them is refused before any node has its file.
+void Administration::offer(const Links& nodes, const std::vector<wire::GroupFile>& files,
+                           bool decides) {
+  Call call(client_, "deliver the group file", 3 * client_.timeout());
+  const auto up = reachable(call, nodes);
+  if (up.empty() && decides) call.fail();
+  for (const auto& [outcome, status] : up) {
+    const std::uint64_t has = wire::open_envelope(outcome.message.expose()).generation;
+    const auto from = static_cast<long>(std::min<std::uint64_t>(has, files.size() - 1));
+    const wire::OfferGroupFiles request{{files.begin() + from, files.end()}};
+    if (std::exchange(decides, false)) {
+      call.insist(outcome, request);
+    } else {
+      call.follow_up(outcome, request);
+    }
+  }
+  call.replies<wire::OfferGroupFiles>();
+}
+
+void Administration::publish(const Proposal& proposal) {
+  const HistoryPtr before = history();
+  wire::History after = *before;
+  const bool is_new = after.extend(proposal.files());
+  if (proposal.order()) {
+    wire::check_order(*proposal.order(), after.newest());
+    wire::check_order_time(*proposal.order(), wire::wall_clock());
+  }
+  if (!proposal.has_new_file()) return;
+  // In a restore, the nodes of the generation before are gone.
+  const bool restores = proposal.order() && proposal.order()->action == wire::Action::restore;
+  if (is_new && !restores) offer(client_.newest_links(), proposal.files(), true);
+  client_.group().extend(proposal.files());
+  client_.group().write_back();
+  if (proposal.adds_nodes()) offer(client_.newest_links(), proposal.files(), false);
+}
+
+void Administration::order_one(Link& node, const wire::Order& order) {
+  Call call(client_, name_of(order.action));
+  const Outcome reached = call.reach(node);
+  call.extend(kOrderTime);
+  call.insist(reached, wire::SubmitOrder{order});
+}
+
+void Administration::order_all(const wire::Order& order) {
+  Call call(client_, name_of(order.action), 3 * client_.timeout());
+  for (const auto& each : reachable(call, client_.newest_links())) {
+    call.follow_up(each.outcome, wire::SubmitOrder{order});
+  }
+  // The others hear of it from any one that has it.
+  if (call.replies<wire::SubmitOrder>().empty()) call.fail();
+}
+
+void Administration::reshare(const wire::Order& order) {
+  const threshold::MembershipPtr old_members = previous_committee(*history());
+  require(old_members != nullptr, CKR_ARGUMENTS_BAD, "the nodes and the threshold never changed");
+  await_set_up(client_, 6 * client_.timeout());
+  Links holders = client_.newest_links();
+  for (Link* node : client_.former_links()) holders.push_back(node);
+  offer(holders, history()->files_after(0), false);
+
+  std::map<Link*, unsigned> tries;
+  std::string last_failure;
+  for (;;) {
+    Call call(client_, "reshare");
+    Links waiting;
+    Links up;
+    for (const auto& [outcome, status] : reachable(call, holders)) {
+      up.push_back(outcome.node);
+      if (status.keys_to_reshare > 0) waiting.push_back(outcome.node);
+    }
+    const auto old_up = std::ranges::count_if(
+        up, [&](Link* node) { return old_members->number_of(node->identity()).has_value(); });
+    if (old_up < old_members->k && tries.empty()) {
+      call.note(
+          fmt::format("it takes {} of the old nodes; if they are lost, use `qhsm group restore`",
+                      old_members->k));
+      call.fail();
+    }
+    if (waiting.empty()) return;
+    holders = std::move(up);
+
+    Link* next = *std::ranges::min_element(waiting, {}, [&](Link* node) { return tries[node]; });
+    if (++tries[next] > 2) {
+      throw Error(CKR_DEVICE_ERROR, fmt::format("{} still holds keys of the old nodes. {}",
+                                                next->name(), last_failure));
+    }
+    try {
+      order_one(*next, order);
+    } catch (const Error& error) {
+      last_failure = error.what();
+    }
+  }
+}
+
+void Administration::carry_out(const wire::Order& order) {
+  if (order.action == wire::Action::reshare) return reshare(order);
+  if (order.action == wire::Action::refresh) {
+    // Always the same node, which remembers the order; a refresh takes every node anyway.
+    Call call(client_, "refresh, which takes every node");
+    const Links nodes = client_.newest_links();
+    if (reachable(call, nodes).size() < nodes.size()) call.fail();
+    return order_one(*nodes.front(), order);
+  }
+  if (order.action != wire::Action::restore) return order_all(order);
+  await_set_up(client_, 6 * client_.timeout());
+  // A node with whole keys has stored them when its backup was loaded.
+  if (!order.stand_ins.empty()) order_one(client_.link(order.stand_ins.front().new_node), order);
+}
+
+std::vector<wire::KeyInfo> Administration::keys() {
+  Call call(client_, "list the keys", 6 * client_.timeout());
+  std::vector<wire::KeyInfo> all = list_keys(call, false);
+  std::ranges::stable_sort(all, {}, &wire::KeyInfo::id);
+  const auto repeats = std::ranges::unique(all, {}, &wire::KeyInfo::id);
+  all.erase(repeats.begin(), repeats.end());
+  return all;
+}
+
+wire::KeyInfo Administration::find_key(std::string_view prefix) {
+  const std::optional<Bytes> start = from_hex(prefix);
+  if (!start || prefix.size() < kLeastPrefix) {
+    throw Error(CKR_ARGUMENTS_BAD,
+                fmt::format("'{}' is not a key's id: give an even number of its first hex digits, "
+                            "at least 8, as `qhsm group keys` shows them",
+                            prefix));
+  }
+  if (!listed_) listed_ = keys();
+  const auto matches = [&](const wire::KeyInfo& key) {
+    return text_of(key.id).starts_with(text_of(*start));
+  };
+  const auto count = std::ranges::count_if(*listed_, matches);
+  if (count != 1) {
+    throw Error(CKR_ARGUMENTS_BAD, fmt::format("{} key's id starts with {}",
+                                               count == 0 ? "no" : "more than one", prefix));
+  }
+  const wire::KeyInfo& key = *std::ranges::find_if(*listed_, matches);
+  return {key.id, key.owner, key.uses, key.state, key.public_key};
+}
+
+wire::IdentityKey Administration::find_client(const std::string& name) const {
+  const HistoryPtr all = history();
+  for (std::uint64_t generation = all->generation(); generation > 0; --generation) {
+    for (const wire::Client& each : all->at(generation).clients) {
+      if (each.name == name || from_hex(name) == to_bytes(each.key)) return each.key;
+    }
+  }
+  throw Error(CKR_ARGUMENTS_BAD, "there is no client " + name);
+}
+
+std::string Administration::name_of_client(const wire::IdentityKey& key) const {
+  const HistoryPtr all = history();
+  for (std::uint64_t generation = all->generation(); generation > 0; --generation) {
+    if (const wire::Client* found = all->at(generation).find_client(key)) return found->name;
+  }
+  return to_hex(key);
+}
+
+}  // namespace qhsm::client

@@ -1,0 +1,170 @@
+#include "threshold/client/group_key_holder.hpp"
+
+#include <set>
+
+#include "base/log.hpp"
+#include "threshold/client/call.hpp"
+#include "threshold/client/enrolment.hpp"
+#include "threshold/client/key_list.hpp"
+
+namespace qhsm::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Description {
+  unsigned format = 1;
+  Bytes padding_key;
+  Bytes objects;
+
+  static auto fields(auto& m) { return std::tie(m.format, m.padding_key, m.objects); }
+};
+
+wire::ItemId id_of(const HeldKey& key) {
+  return wire::from_cbor<KeyReference>(key.reference.expose()).id;
+}
+
+// Whether any of the nodes took the note. They pass it on to those that are down.
+bool tell_any(Call& call, const Links& nodes, const wire::KeyNote& note) {
+  call.ask_each(nodes, note);
+  bool taken = false;
+  TimePoint until = TimePoint::max();
+  while (const std::optional<Outcome> outcome = call.next(until)) {
+    if (call.reply<wire::KeyNote>(*outcome)) taken = true;
+    if (!outcome->message.empty()) until = std::min(until, Clock::now() + 1s);
+  }
+  call.exchange().forget();
+  return taken;
+}
+
+}  // namespace
+
+KeyPair KeyOnNodes::reveal() const {
+  fail(CKR_KEY_UNEXTRACTABLE, "a key that nodes hold cannot be read");
+}
+
+threshold::Uses GroupKeyHolder::uses_of(const KeyPolicy& policy) {
+  require(!policy.exportable, CKR_ATTRIBUTE_VALUE_INVALID,
+          "a key that nodes hold cannot be extractable");
+  return {policy.sign, policy.decrypt, policy.agree, policy.temporary};
+}
+
+HeldKey GroupKeyHolder::hold(const KeyReference& reference, PublicKey public_key,
+                             SecretBytes padding_key) {
+  remember_group(*vault_, *client_);
+  return {std::move(public_key), wire::to_secret_cbor(reference), std::move(padding_key)};
+}
+
+// A node that missed this would erase its share when the session key seems to be forgotten.
+void GroupKeyHolder::keep(const HeldKey& key) {
+  const auto note = wire::make_note(client_->identity(), id_of(key), wire::NoteKind::keep);
+  for (Call call(*client_, "store the session key, which takes every node");; call.pause()) {
+    const Links nodes = client_->newest_links();
+    call.ask_each(nodes, note);
+    if (call.replies<wire::KeyNote>().size() == nodes.size()) return;
+    if (call.final_refusals(nodes) == nodes.size()) call.fail(CKR_FUNCTION_REJECTED);
+  }
+}
+
+void GroupKeyHolder::tell(const wire::KeyNote& note, std::string_view purpose) {
+  Call call(*client_, purpose);
+  client_->group().reread();
+  const Links nodes = client_->newest_links();
+  if (tell_any(call, nodes, note) || tell_any(call, client_->former_links(), note)) return;
+  const auto gone = std::ranges::count_if(nodes, [&](Link* node) {
+    const wire::Refusal* refusal = call.refusal_of(*node);
+    return refusal != nullptr && (refusal->reason == wire::Reason::unknown_key ||
+                                  refusal->reason == wire::Reason::retired);
+  });
+  // What has been purged needs no retiring.
+  if (note.kind != wire::NoteKind::destroy || gone < client_->group().history()->newest().k) {
+    call.fail();
+  }
+}
+
+void GroupKeyHolder::destroy(const HeldKey& key) {
+  tell(wire::make_note(client_->identity(), id_of(key), wire::NoteKind::destroy), "retire the key");
+}
+
+void GroupKeyHolder::describe(const HeldKey& key, ByteView description) {
+  const Bytes encoded = wire::to_cbor(
+      Description{.padding_key = publish_padding_key(key), .objects = to_bytes(description)});
+  require(encoded.size() <= wire::kMaxDescriptionSize, CKR_DEVICE_MEMORY,
+          "the key's attributes and certificates exceed 128 KiB");
+  tell(wire::make_note(client_->identity(), id_of(key), wire::NoteKind::describe, encoded),
+       "describe the key");
+}
+
+void GroupKeyHolder::take_in(const wire::KeyInfo& info) {
+  const auto known = listed_.find(info.id);
+  if (known != listed_.end() && info.description->time <= known->second.described) return;
+  const wire::KeyNote& note = *info.description;
+  const wire::IdentityKey& owner = known != listed_.end() ? known->second.owner : info.owner;
+  require(note.key == info.id && note.kind == wire::NoteKind::describe && wire::is_by(note, owner),
+          CKR_DEVICE_ERROR, "its description is not its owner's");
+  auto description = wire::from_cbor<Description>(note.description);
+  if (known == listed_.end()) {
+    Shielded padding_key(accept_shared(info, description.padding_key).expose());
+    listed_[info.id] = {info.public_key, owner, std::move(padding_key)};
+  }
+  listed_[info.id].described = note.time;
+  listed_[info.id].description = std::move(description.objects);
+}
+
+std::vector<SharedKey> GroupKeyHolder::shared_keys() {
+  const std::lock_guard lock(listing_mutex_);
+  const auto grants = [&] {
+    const HistoryPtr history = client_->group().history();
+    const wire::Client* self = history->newest().find_client(client_->identity().key());
+    return self != nullptr ? *self : wire::Client{};
+  };
+  // A token's own keys are in its store, except for one that an admin has brought back.
+  const auto is_granted = [](const wire::Client& self, const wire::ItemId& id,
+                             const wire::IdentityKey& owner) {
+    return owner == self.key ? std::ranges::find(self.granted_keys, id) != self.granted_keys.end()
+                             : self.may_use(id, owner);
+  };
+  client_->group().reread();
+  wire::Client self = grants();
+  std::vector<wire::KeyInfo> found;
+  for (std::uint64_t generation = 0; generation != client_->group().generation(); self = grants()) {
+    generation = client_->group().generation();
+    // Without grants this only looks for new ones, which is not worth a long wait.
+    const bool expects_keys = !self.granted_keys.empty() || !self.granted_owners.empty();
+    Call call(*client_, "list the keys",
+              expects_keys ? client_->timeout() : std::min<Duration>(client_->timeout(), 1s));
+    found = list_keys(call, self.granted_keys.empty());
+  }
+  remember_group(*vault_, *client_);
+
+  std::set<wire::ItemId> live;
+  std::set<wire::ItemId> retired;
+  for (const wire::KeyInfo& info : found) {
+    if (info.state == wire::KeyState::retired) retired.insert(info.id);
+    if (info.state != wire::KeyState::live || !info.description) continue;
+    try {
+      if (is_granted(self, info.id, info.owner)) take_in(info);
+      live.insert(info.id);
+    } catch (const Error& error) {
+      log(Severity::warning, std::string("a shared key is left out: ") + error.what());
+    }
+  }
+  // In the middle of a reshare the nodes that answered may not have the key yet.
+  const bool reshared = client_->group().history()->membership()->since > 1;
+  std::erase_if(listed_, [&](const auto& entry) {
+    const auto& [id, key] = entry;
+    return !is_granted(self, id, key.owner) ||
+           (!live.contains(id) && (!reshared || retired.contains(id)));
+  });
+
+  std::vector<SharedKey> keys;
+  keys.reserve(listed_.size());
+  for (const auto& [id, key] : listed_) {
+    keys.push_back(
+        {{key.public_key, wire::to_secret_cbor(KeyReference{.id = id}), key.padding_key.open()},
+         key.description});
+  }
+  return keys;
+}
+
+}  // namespace qhsm::client

@@ -1,0 +1,54 @@
+// The generations of one group that this process has accepted.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "threshold/wire/history.hpp"
+
+namespace qhsm::client {
+
+using HistoryPtr = std::shared_ptr<const wire::History>;
+
+// Runs `read`, and puts `path` before the text of any Error that it throws.
+auto naming(const std::string& path, auto read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw Error(CKR_DATA_INVALID, path + ": " + error.what());
+  }
+}
+
+// Their errors name the path. The first does not check signatures.
+std::vector<wire::GroupFile> read_group_files(const std::string& path);
+wire::History read_history(const std::string& path);
+std::string read_text(const std::string& path);
+
+// Any number of threads may use one.
+class KnownGroup {
+ public:
+  // `path` is a copy of the group file. It needs no trust, since it can only extend `pinned`.
+  explicit KnownGroup(wire::History pinned, std::string path = {});
+
+  HistoryPtr history() const;
+  std::uint64_t generation() const { return generation_; }
+
+  // Returns whether there was anything new. Throws as History::extend does.
+  bool extend(std::span<const wire::GroupFile> files);
+  // The same from the file, if that has changed; trouble is only logged. It is the one way to find
+  // a group none of whose known nodes is left.
+  bool reread();
+  // Writes the history to the file, unless that is as new. Throws if it cannot.
+  void write_back() const;
+
+ private:
+  const std::string path_;
+  mutable std::mutex mutex_;
+  HistoryPtr history_;
+  std::atomic<std::uint64_t> generation_;
+  std::pair<std::filesystem::file_time_type, std::uintmax_t> last_read_;
+};
+
+}  // namespace qhsm::client

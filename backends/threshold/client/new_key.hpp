@@ -1,0 +1,15 @@
+#pragma once
+
+#include "threshold/client/fixed_set.hpp"
+#include "threshold/protocol/creation.hpp"
+
+namespace qhsm::client {
+
+using PlanCreation = std::function<threshold::Creation(const threshold::Membership& newest)>;
+
+// Has all the nodes of the newest membership make a key, or take its shares. `plan` is called anew
+// for each attempt, and what it throws is passed on.
+threshold::CertifiedRecord create_key(Client& client, const FindEpoch& find_epoch,
+                                      const PlanCreation& plan);
+
+}  // namespace qhsm::client
