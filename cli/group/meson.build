@@ -1,1 +1,12 @@
-cli_group_sources = files()
+cli_group_sources = files(
+  'access.cpp',
+  'commands.cpp',
+  'founding.cpp',
+  'inspection.cpp',
+  'key_files.cpp',
+  'orders.cpp',
+  'signing.cpp',
+  'trial.cpp',
+  'trial_group.cpp',
+  'values.cpp',
+)
