@@ -1,1 +1,1 @@
-node_main_dep = declare_dependency(dependencies: [node_dep, backends_dep])
+node_main_dep = declare_dependency(dependencies: [node_dep, backends_dep, cli_framework_dep])

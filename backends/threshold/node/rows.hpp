@@ -1,0 +1,55 @@
+// The node's tables, as private records of the store.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "store/store.hpp"
+
+namespace qhsm::node {
+
+// The numbers are stored: add to the end only.
+enum class Table : std::uint8_t {
+  group_files,
+  protocol,  // Shares, seeds and certificates, in the form that threshold::Member gives them.
+  whole_keys,
+  key_facts,
+  inherited_facts,
+  spent_orders,
+  quotas,
+};
+
+struct Change {
+  Table table;
+  Bytes key;
+  std::optional<SecretBytes> value;  // Empty to erase the row.
+};
+
+// Any thread may use it. A table must be read before it is first changed.
+class Rows {
+ public:
+  // The store is logged in.
+  explicit Rows(store::Store& store) : store_(store) {}
+
+  // Throws if any row may have been lost, since a node must not forget a revocation.
+  void read(Table table, const std::function<void(ByteView key, ByteView value)>& visit);
+
+  // Does not see deferred changes.
+  std::optional<SecretBytes> find(Table table, ByteView key);
+
+  // All or nothing, and durable on return. Deferred changes go first, in the same transaction.
+  void write(std::vector<Change> changes = {});
+  void write(Change change);
+  // For a change that needs no disk sync of its own.
+  void defer(Change change);
+
+ private:
+  using Place = std::pair<Table, Bytes>;
+
+  store::Store& store_;
+  std::mutex mutex_;
+  std::map<Place, store::RecordId> ids_;
+  std::vector<Change> deferred_;
+};
+
+}  // namespace qhsm::node

@@ -1,0 +1,45 @@
+#include "threshold/node/status_board.hpp"
+
+#include "qhsm_version.hpp"
+
+namespace qhsm::node {
+
+StatusBoard::StatusBoard(Core& core, Router& router, Custody& custody)
+    : core_(core),
+      custody_(custody),
+      fixed_{.software = QHSM_VERSION,
+             .backend = std::string(core.opened.kind->name),
+             .started = wire::wall_clock()} {
+  update();
+  router.add(kAnyone, this, &StatusBoard::give);
+  core.keeper.every(150ms, [this] { update(); });
+}
+
+void StatusBoard::update() {
+  wire::Status status = fixed_;
+  status.group = core_.authority.policy()->history().membership()->hash;
+  core_.keys.for_each({}, [&](const Key& key, Millis) {
+    if (key.held()) ++status.keys;
+    if (key.held() && key.state() == wire::KeyState::retired) ++status.retired_keys;
+    return true;
+  });
+  custody_.report(status);
+  const std::scoped_lock lock(mutex_);
+  status_ = std::move(status);
+}
+
+wire::Status StatusBoard::current() const {
+  std::unique_lock lock(mutex_);
+  wire::Status status = status_;
+  lock.unlock();
+  status.now = wire::wall_clock();
+  if (core_.audit.backed_up()) {
+    status.alarms.emplace_back(
+        "the audit log cannot be written, so no key is served: check the disk");
+  }
+  return status;
+}
+
+void StatusBoard::give(const CallPtr& call, wire::GetStatus&) { call->reply(current()); }
+
+}  // namespace qhsm::node
