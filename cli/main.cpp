@@ -4,6 +4,7 @@
 #include "commands/commands.hpp"
 #include "common/tokens.hpp"
 #include "crypto/wipe_scope.hpp"
+#include "group/commands.hpp"
 #include "tpm/commands.hpp"
 
 int main(int argc, char** argv) {
@@ -26,6 +27,7 @@ int main(int argc, char** argv) {
            tpm_commands,
            key_commands,
            certificate_commands,
+           group_commands,
            audit_commands,
            doctor_commands,
            bench_commands,
