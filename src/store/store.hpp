@@ -94,7 +94,7 @@ class Store {
   ~Store();
 
   const std::filesystem::path& path() const;
-  // The file or its folder cannot be written.
+  // The file or its folder cannot be written. It notices a change within 0.1 s.
   bool read_only() const;
   Header header();
 
@@ -112,7 +112,7 @@ class Store {
   void logout() noexcept;
   // Needs no login, and leaves this Store's login as it is.
   void change_pin(const Credential& old, ByteView new_pin);
-  // Needs the SO's PIN and no login. Erases all records and the user role, and logs everyone out.
+  // Needs the SO's PIN and no login. Erases all records and the user role, and ends all PIN logins.
   // The vault, the recovery key, the audit log and the rest of the profile stay.
   void reinitialise(const Credential& so, std::string_view label);
 

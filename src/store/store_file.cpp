@@ -74,9 +74,19 @@ StoreFile::~StoreFile() {
   if (fd_ >= 0) ::close(fd_);
 }
 
+bool StoreFile::may_write() const {
+  return ::faccessat(AT_FDCWD, real_path_.c_str(), W_OK, AT_EACCESS) == 0 &&
+         ::faccessat(AT_FDCWD, folder_.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
 bool StoreFile::read_only() const {
-  return ::faccessat(AT_FDCWD, real_path_.c_str(), W_OK, AT_EACCESS) != 0 ||
-         ::faccessat(AT_FDCWD, folder_.c_str(), W_OK, AT_EACCESS) != 0;
+  const std::int64_t now = coarse_ms();
+  if (now >= read_only_until_ms_ || read_only_in_ != fork_generation()) {
+    read_only_ = !may_write();
+    read_only_in_ = fork_generation();
+    read_only_until_ms_ = now + kLookEveryMs;
+  }
+  return read_only_;
 }
 
 bool StoreFile::is_open_file(const struct stat& status) const noexcept {
@@ -142,7 +152,7 @@ void StoreFile::connect(Access access) {
     disconnect();
   }
   if (opening_ % 2 != 0) open_descriptor();
-  if (access != Access::read && read_only()) {
+  if (access != Access::read && !may_write()) {
     refuse(CKR_TOKEN_WRITE_PROTECTED, path_, "the file or its folder cannot be written");
   }
   refuse_foreign_journal(journal_);

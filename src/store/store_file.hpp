@@ -23,6 +23,7 @@ class StoreFile {
   ~StoreFile();
 
   const std::filesystem::path& path() const { return path_; }
+  // As it was at most 0.1 s ago, in this process. A write asks afresh.
   bool read_only() const;
 
   // SQLite's count of commits in the low half. The high half changes if the file is another one.
@@ -47,6 +48,7 @@ class StoreFile {
                const std::filesystem::path& keep_as);
 
  private:
+  bool may_write() const;
   bool is_open_file(const struct stat& status) const noexcept;
   bool still_at_path() const noexcept;
   std::uint32_t commit_count() const noexcept;
@@ -70,6 +72,10 @@ class StoreFile {
   // Odd when the file must be opened again, which makes it the next even number.
   mutable std::atomic<std::uint32_t> opening_ = 1;
   mutable std::atomic<std::int64_t> next_look_ms_ = 0;
+
+  mutable std::atomic<bool> read_only_ = false;
+  mutable std::atomic<std::int64_t> read_only_until_ms_ = 0;
+  mutable std::atomic<std::uint64_t> read_only_in_ = 0;  // A fork generation.
 
   std::unique_ptr<Connection> connection_;
   std::uint64_t connected_in_ = 0;  // A fork generation.

@@ -77,6 +77,7 @@ TEST_F(Files, OfManyWhoCreateAtOnceOneSucceeds) {
 }
 
 TEST_F(Files, AReaderWhoCannotWriteStillLogsIn) {
+  EXPECT_FALSE(store.read_only());
   for (const auto& [folder_mode, file_mode] : {std::pair{0555, 0666}, {0777, 0444}}) {
     ::chmod(dir.path().c_str(), folder_mode);
     ::chmod(path.c_str(), file_mode);
@@ -84,7 +85,7 @@ TEST_F(Files, AReaderWhoCannotWriteStillLogsIn) {
     Child reader([&] {
       become(61001, 61001);
       Store same(path);
-      EXPECT_TRUE(same.read_only());
+      EXPECT_TRUE(same.read_only() && store.read_only());
       EXPECT_STORE_RV(CKR_PIN_INCORRECT, same.login(kWrongUser));
       same.login(kUser);
       EXPECT_EQ(items_of(same), items);
