@@ -14,7 +14,7 @@ test('tpm guard',
   suite: 'tpm',
   timeout: 300)
 
-foreach name : ['token', 'provisioning']
+foreach name : ['token', 'provisioning', 'node']
   test('tpm ' + name,
     executable('tpm_@0@_test'.format(name), name + '_test.cpp',
       override_options: test_options,
