@@ -240,7 +240,8 @@ void Agenda::stamp(Proposal& proposal, Moment now) {
   for (const CertifiedRecord& parent : proposal.parents) {
     above = std::max({above, parent.record.version, ledger_.highest_joined(parent.record.id)});
   }
-  Millis time = std::max(now.wall, above.generation == members.generation ? above.time + 1 : 0);
+  Millis time = std::max(now.wall - std::min<Millis>(now.wall, kMaxNodes - 1),
+                         above.generation == members.generation ? above.time + 1 : 0);
   // Two members never pick the same time, so of two rival proposals one always wins.
   const Millis mine = members.number_of(settings_.identity).value_or(1) - 1;
   time += (mine + kMaxNodes - time % kMaxNodes) % kMaxNodes;

@@ -23,7 +23,7 @@ class Change {
   // For members 1 to n.
   virtual std::vector<Dealing> deal(NodeId dealer, const DealerDraws& draws) = 0;
   // Once for each dealer; in an import the dealer is 0. Throws Abort.
-  virtual void take(NodeId dealer, const Dealing& dealing) = 0;
+  virtual void take(NodeId dealer, const Dealing& dealing, ValueChecks& deferred) = 0;
 
   struct Outcome {
     std::variant<KeyRecord, EpochRecord> body;

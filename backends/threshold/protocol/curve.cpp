@@ -7,7 +7,7 @@
 #include <bit>
 #include <numeric>
 
-#include "crypto/openssl.hpp"
+#include "crypto/openssl_number.hpp"
 
 namespace qhsm::threshold {
 namespace {
@@ -27,9 +27,7 @@ Number number_from(const PrimeGroup& group, ByteView bytes) {
 }
 
 Bignum secret_bignum(const Scalar& scalar) {
-  Bignum number = to_bignum(scalar.encode().expose());
-  BN_set_flags(number.get(), BN_FLG_CONSTTIME);
-  return number;
+  return to_secret_bignum(scalar.expose(), scalar.group().order.bits());
 }
 
 std::uint64_t magnitude(std::int64_t value) { return static_cast<std::uint64_t>(std::abs(value)); }

@@ -13,13 +13,14 @@ SecretBytes DealerDraws::draw(std::string_view operation, std::size_t index,
 std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Bytes& constant,
                           const Membership& members, const DealerDraws& draws) {
   std::vector<Number> polynomial{v};
-  std::vector<Bytes> commitments;
-  if (!constant.empty()) commitments.push_back(constant);
+  std::vector<CommitJob> jobs;
   for (unsigned m = 1; m < members.k; ++m) {
     polynomial.push_back(
         group.coefficient(draws.draw("dealing coefficient", m, group.draw_size()).expose()));
-    commitments.push_back(group.commit(polynomial.back()));
+    jobs.push_back({&group, polynomial.back()});
   }
+  std::vector<Bytes> commitments = commit_together(jobs);
+  if (!constant.empty()) commitments.insert(commitments.begin(), constant);
 
   std::vector<Dealing> dealings;
   for (const NodeId i : all_nodes(members.n())) {
@@ -30,16 +31,25 @@ std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Byte
   return dealings;
 }
 
+void ValueChecks::add(const DealingGroup& group, const Number& value, Bytes expected) {
+  jobs_.push_back({&group, value});
+  expected_.push_back(std::move(expected));
+}
+
+void ValueChecks::run(NodeId dealer) const {
+  insist(commit_together(jobs_) == expected_, Check::value, dealer);
+}
+
 CheckedDealing check_dealing(const DealingGroup& group, const Dealing& dealing,
-                             const Bytes& constant, unsigned k, NodeId self, NodeId dealer) {
+                             const Bytes& constant, unsigned k, NodeId self, NodeId dealer,
+                             ValueChecks& deferred) {
   CheckedDealing checked{dealing.commitments};
   if (constant.empty()) checked.commitments.insert(checked.commitments.begin(), Bytes{});
   insist(checked.commitments.size() == k, Check::commitment_count, dealer);
   for (const Bytes& commitment : dealing.commitments) group.check_element(commitment, dealer);
   insist(checked.commitments.front() == constant, Check::constant_term, dealer);
   checked.value = group.decode_dealt(dealing.value.expose(), dealer);
-  insist(group.commit(checked.value) == group.evaluate(checked.commitments, self), Check::value,
-         dealer);
+  deferred.add(group, checked.value, group.evaluate(checked.commitments, self));
   return checked;
 }
 

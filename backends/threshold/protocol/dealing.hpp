@@ -27,13 +27,26 @@ struct Dealing {
 std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Bytes& constant,
                           const Membership& members, const DealerDraws& draws);
 
+// The costly check, [f(i)] = sum of i^m C_m, gathered for all the items of one dealer's message.
+class ValueChecks {
+ public:
+  void add(const DealingGroup& group, const Number& value, Bytes expected);
+  // Throws Abort, naming the dealer.
+  void run(NodeId dealer) const;
+
+ private:
+  std::vector<CommitJob> jobs_;
+  std::vector<Bytes> expected_;
+};
+
 struct CheckedDealing {
   std::vector<Bytes> commitments;  // All k.
   Number value;
 };
 // The checks of node `self`. `constant` is what C_0 must be; the identity if it is not sent.
-// Throws Abort, naming the dealer.
+// Throws Abort, naming the dealer. The result counts only once `deferred` has been run.
 CheckedDealing check_dealing(const DealingGroup& group, const Dealing& dealing,
-                             const Bytes& constant, unsigned k, NodeId self, NodeId dealer);
+                             const Bytes& constant, unsigned k, NodeId self, NodeId dealer,
+                             ValueChecks& deferred);
 
 }  // namespace qhsm::threshold

@@ -42,6 +42,13 @@ class DealingGroup {
   virtual Bytes public_constant() const = 0;
 };
 
+struct CommitJob {
+  const DealingGroup* group = nullptr;
+  Number value;
+};
+// commit() for each. Those in RSA share passes of modexp, which is much faster.
+std::vector<Bytes> commit_together(std::span<const CommitJob> jobs);
+
 // `key` need not have its commitments yet, so k is given apart.
 std::unique_ptr<DealingGroup> curve_dealing_group(const KeyRecord& key);
 std::unique_ptr<DealingGroup> rsa_dealing_group(const KeyRecord& key, unsigned k);

@@ -34,7 +34,7 @@ class EpochChange final : public Change {
     return dealings;
   }
 
-  void take(NodeId dealer, const Dealing& dealing) override {
+  void take(NodeId dealer, const Dealing& dealing, ValueChecks& /*deferred*/) override {
     const std::vector<std::size_t> led = sets_led_by(dealer);
     insist(dealing.commitments.size() == 1 + led.size(), Check::commitment_count, dealer);
     auto commitment = dealing.commitments.begin();

@@ -39,12 +39,12 @@ class KeyChange final : public Change {
     return threshold::deal(*group_, v, required_constant(dealer), members, draws);
   }
 
-  void take(NodeId dealer, const Dealing& dealing) override {
+  void take(NodeId dealer, const Dealing& dealing, ValueChecks& deferred) override {
     const bool generated = kind_ == Ceremony::generate;
     insist(!dealing.commitments.empty(), Check::commitment_count, dealer);
     const CheckedDealing checked = check_dealing(
         *group_, dealing, generated ? dealing.commitments.front() : required_constant(dealer), k_,
-        occasion_.self, dealer);
+        occasion_.self, dealer, deferred);
     if (generated)
       check_proof(knowledge_of(checked.commitments.front(), dealer), dealing.attachment);
 

@@ -60,11 +60,13 @@ std::vector<std::vector<Dealing>> Round::deal(NodeId dealer, const std::vector<B
 void Round::take(NodeId dealer, std::span<const Dealing> dealings) {
   if (has_heard(dealer)) return;
   insist(dealings.size() == items_.size(), Check::malformed, dealer);
+  ValueChecks value_checks;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     insist(dealings[i].attachment.size() <= kMaxNoteSize, Check::malformed, dealer);
-    changes_[i]->take(dealer, dealings[i]);
+    changes_[i]->take(dealer, dealings[i], value_checks);
     if (occasion_.proposal.moves()) notes_[i].push_back(dealings[i].attachment);
   }
+  value_checks.run(dealer);
   heard_.insert(dealer);
 }
 

@@ -68,8 +68,11 @@ class RsaDealingGroup final : public DealingGroup {
     return value;
   }
 
+  Power commitment_of(const Number& value, Number& result) const {
+    return {modulus_, g_, value, share_bits_, result};
+  }
   Bytes commit(const Number& value) const override {
-    return element(power(modulus_, g_, value, share_bits_));
+    return commit_together(std::array{CommitJob{this, value}}).front();
   }
   void check_element(ByteView bytes, NodeId dealer) const override {
     insist(decode_residue(modulus_, bytes).has_value(), Check::residue, dealer);
@@ -111,6 +114,26 @@ class RsaDealingGroup final : public DealingGroup {
 
 std::unique_ptr<DealingGroup> rsa_dealing_group(const KeyRecord& key, unsigned k) {
   return std::make_unique<RsaDealingGroup>(key, k);
+}
+
+std::vector<Bytes> commit_together(std::span<const CommitJob> jobs) {
+  std::vector<Bytes> elements(jobs.size());
+  std::vector<Number> results(jobs.size());
+  std::vector<Power> powers;
+  std::vector<Bytes*> places;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (const auto* rsa = dynamic_cast<const RsaDealingGroup*>(jobs[i].group)) {
+      powers.push_back(rsa->commitment_of(jobs[i].value, results[i]));
+      places.push_back(&elements[i]);
+    } else {
+      elements[i] = jobs[i].group->commit(jobs[i].value);
+    }
+  }
+  power(powers);
+  for (std::size_t i = 0; i < powers.size(); ++i) {
+    *places[i] = encode_residue(powers[i].modulus, powers[i].result);
+  }
+  return elements;
 }
 
 const char* rsa_objection(const PublicKey& key) {
