@@ -100,8 +100,14 @@ void restore(const Arguments& given) {
           : backend_named(registered_backends(), header.backend).load(header.backend_settings);
   token_directory().place(slot, group, [&](const std::filesystem::path& path) {
     const Progress progress("Restoring");
-    store::Store::restore(file, path,
-                          {role, pin.expose(), backend ? backend->unlock_guard() : nullptr}, group);
+    UnlockGuard* guard = backend ? backend->unlock_guard() : nullptr;
+    try {
+      store::Store::restore(file, path, {role, pin.expose(), guard}, group);
+    } catch (const Error& error) {
+      if (guard == nullptr) throw;
+      throw Error(error.rv(), fmt::format("{}; without its TPM, restore it with {}", error.what(),
+                                          kRecoveryKey.option));
+    }
   });
   print_record(given, describe_created({.slot = slot}));
   if (slot != header.slot_id) {

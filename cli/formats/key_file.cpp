@@ -283,7 +283,7 @@ Bytes encrypt_pkcs8(ByteView der, ByteView passphrase) {
   constexpr int kSaltSize = 16;
   const Pkcs8 key = from_der<PKCS8_PRIV_KEY_INFO_free>(d2i_PKCS8_PRIV_KEY_INFO, der);
   const Owned<X509_SIG, X509_SIG_free> sealed(PKCS8_encrypt(
-      NID_hmacWithSHA256, EVP_aes_256_cbc(), text_of(passphrase).data(),
+      NID_hmacWithSHA256, EVP_aes_256_cbc(), reinterpret_cast<const char*>(passphrase.data()),
       static_cast<int>(passphrase.size()), nullptr, kSaltSize, kIterations, key.get()));
   return to_der(i2d_X509_SIG, sealed.get());
 }

@@ -1,9 +1,9 @@
 #include "formats/text.hpp"
 
 #include <sodium.h>
-#include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 
 namespace qhsm::cli {
 
@@ -20,7 +20,8 @@ std::string_view take_line(std::string_view& text) {
 }
 
 bool same_ignoring_case(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && (a.empty() || strncasecmp(a.data(), b.data(), a.size()) == 0);
+  return std::ranges::equal(
+      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
 std::optional<SecretBytes> decode_base64(std::string_view text) {

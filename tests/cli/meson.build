@@ -15,6 +15,21 @@ foreach name, suites : {
     timeout: 300)
 endforeach
 
+test('cli_threshold', python,
+  args: ['-B', files('backends_test.py'), 'Threshold'],
+  env: test_env,
+  depends: products,
+  suite: 'nodes',
+  timeout: 300)
+if with_tpm
+  test('cli_tpm', python,
+    args: ['-B', files('backends_test.py'), 'Tpm'],
+    env: test_env,
+    depends: products,
+    suite: 'tpm',
+    timeout: 300)
+endif
+
 # These install the product under overlays and change users, which takes root.
 installed = {
   'env': test_env,
