@@ -26,7 +26,7 @@ install_symlink('qhsm-node', install_dir: completions, pointing_to: 'qhsm')
 
 man_pages = []
 if find_program('scdoc', required: false).found()
-  foreach page, program : {'qhsm.1': qhsm, 'qhsm-node.8': [], 'qhsm-softhsm2-util.1': []}
+  foreach page, program : {'qhsm.1': qhsm, 'qhsm-node.8': qhsm_node, 'qhsm-softhsm2-util.1': []}
     man_pages += custom_target(page,
       input: 'man' / page + '.scd',
       output: page,

@@ -52,6 +52,7 @@ Record summary_of(Token& token) {
 void list(const Arguments& given) {
   const TokenDirectory::Listing listing = token_directory().scan();
   std::vector<Record> rows;
+  rows.reserve(listing.tokens.size());
   for (const auto& [slot, token] : listing.tokens) rows.push_back(summary_of(*token));
   print_table(given, rows,
               fmt::format("No tokens in {}. Make one with 'qhsm token init LABEL'.",

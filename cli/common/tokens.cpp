@@ -41,7 +41,7 @@ std::string refusal(const Error& error, const store::Header& token, Role role) {
            "a new one with 'qhsm token reset-pin'";
   }
   if (error.rv() != CKR_PIN_INCORRECT) return error.what();
-  const std::string wrong = fmt::format("the {} is wrong", source_of(role).what);
+  std::string wrong = fmt::format("the {} is wrong", source_of(role).what);
   if (!is_user || token.settings.pin_try_limit == 0 || token.wrong_tries == 0) return wrong;
   return fmt::format("{} (tries left: {})", wrong,
                      token.settings.pin_try_limit - token.wrong_tries);

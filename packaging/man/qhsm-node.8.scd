@@ -29,6 +29,7 @@ edit*:
 ```
 [Service]
 LoadCredential=
+PrivateDevices=no
 DeviceAllow=/dev/tpmrm0
 SupplementaryGroups=tss
 ```

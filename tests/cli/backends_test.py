@@ -75,6 +75,7 @@ class Threshold(BackendTest):
         self.qhsm("group", "local", "g", "--nodes", "3", "--threshold", "2")
         self.addCleanup(self.qhsm, "group", "stop", "g")
         self.backend = ("--backend", "threshold", "--group", "g/group.toml", "--admin-key", "g/admin.key")
+        self.backend += ("--timeout", "60")
 
     def test_a_key_is_split_as_it_moves_and_never_leaves(self):
         self.init("split", *self.backend)
@@ -84,7 +85,9 @@ class Threshold(BackendTest):
 
         self.qhsm("key", "generate", "stays", "--token", "soft")
         self.qhsm("group", "stop", "g")
-        self.qhsm(*self.move("stays", "soft", "split"), status=1)
+        self.qhsm("token", "delete", "split", "--yes")
+        self.init("cut-off", *self.backend[:4], "--timeout", "0.5")
+        self.qhsm(*self.move("stays", "soft", "cut-off"), status=1)
         self.assertEqual(self.keys("soft"), ["stays"])
         self.assertIn("node", self.qhsm("doctor", status=1))
 
