@@ -8,7 +8,7 @@ work=$(mktemp -d)
 cd "$work"
 export QHSM_HOME=$work/tokens QHSM_LOG=$work/log QHSM_PIN=123456 QHSM_SO_PIN=12345678
 export TOKEN=domain MODULE=$QHSM_TEST_MODULE
-PATH=$(dirname "$QHSM_TEST_CLI"):$PATH
+PATH=$(dirname "$QHSM_TEST_CLI"):$PATH:/usr/sbin
 
 fail() { echo "FAIL: $*"; exit 1; }
 stop_serving() {
@@ -36,7 +36,7 @@ awk '/^```/ { inside = ($0 == "```sh"); next } inside' \
 
 reads_back || fail "the workload does not see what it wrote"
 if grep -qaF QQQQQQQQQQQQQQQQ <(head -c 8M disk.luks); then fail "the image holds plaintext"; fi
-passphrase=$(with_passphrase sh -c cat)
+passphrase=$(with_passphrase cat)
 ((${#passphrase} == 64)) || fail "no passphrase"
 server=/proc/$(<nbd.pid)
 if grep -rqaF --exclude=disk.luks -D skip "$passphrase" . "$server/cmdline" "$server/environ"; then
@@ -51,4 +51,4 @@ stop_serving
 if QHSM_PIN=wrong serve_disk; then fail "served with a wrong PIN"; fi
 tpm2_pcrextend --tcti="$TCTI" "7:sha256=$(openssl rand -hex 32)"
 if serve_disk; then fail "served in another boot state"; fi
-if with_passphrase touch ran -- || [[ -e ran ]]; then fail "a tool ran with no passphrase"; fi
+if with_passphrase touch ran || [[ -e ran ]]; then fail "a tool ran with no passphrase"; fi

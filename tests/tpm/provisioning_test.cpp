@@ -165,6 +165,19 @@ TEST_F(ProvisioningTest, AKeyMigratesOnToAResidentTokenAndNoFurther) {
   EXPECT_TRUE(refused(send_from("next"), "cannot leave"));
 }
 
+TEST_F(ProvisioningTest, AKeyIsHandedOnToARemoteNode) {
+  ASSERT_TRUE(done(send()));
+  ASSERT_TRUE(done(receive()));
+  const OnExit stop([&] { qhsm_says({"group", "stop", home / "domain"}); });
+  ASSERT_TRUE(done(qhsm_says({"group", "local", home / "domain", "--nodes", "1", "--unix"})));
+  home.init_token("far", {"--backend", "remote", "--group", home / "domain/group.toml",
+                          "--admin-key", home / "domain/admin.key"});
+  ASSERT_TRUE(done(qhsm_says(
+      {"key", "move", "web", "--token", "target", "--to", "far", "--to-pin-file", "-", "--yes"},
+      kUserPin)));
+  expect_key_arrived("far");
+}
+
 TEST_F(ProvisioningTest, AnUnextractableKeyNeedsTheSoPinToo) {
   setenv("QHSM_SO_PIN", "not the PIN", 1);
   EXPECT_TRUE(refused(send(), "PIN"));
