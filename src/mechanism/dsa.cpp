@@ -48,10 +48,11 @@ std::unique_ptr<Operation> begin_eddsa(const Request& request) {
   const auto given = request.parameter.empty() ? CK_EDDSA_PARAMS{}
                                                : parameter_as<CK_EDDSA_PARAMS>(request.parameter);
   require_parameter(given.ulContextDataLen <= kMaxContext, "a context has at most 255 bytes");
-  const bool is_ed448 = request.key->public_part->key().curve == Curve::ed448;
-  const Hash prehash = is_ed448 ? Hash::shake256 : Hash::sha512;
-  return std::make_unique<DsaOperation>(request, given.phFlag != CK_FALSE ? prehash : Hash::none,
-                                        string_at(given.pContextData, given.ulContextDataLen));
+  const Hash prehash = given.phFlag != CK_FALSE ? Hash::sha512 : Hash::none;
+  require_parameter(request.key->public_part->key().curve == Curve::ed25519 ||
+                        (prehash == Hash::none && given.ulContextDataLen == 0),
+                    "Ed448 is offered only with no context and no prehash");
+  return std::make_unique<DsaOperation>(request, prehash, string_at(given.pContextData, given.ulContextDataLen));
 }
 
 }  // namespace
