@@ -25,11 +25,11 @@ template <class Body>
 }
 
 // `body` returns a CK_RV, or nothing for CKR_OK.
-template <class Scope = CallScope, class Body>
+template <class Scope = CallScope, std::size_t kWipedStack = WipeScope::kDeep, class Body>
 CK_RV guard(Body body, std::source_location at = std::source_location::current()) noexcept {
   try {
     const Scope scope;
-    const WipeScope wipe;
+    const WipeScope wipe(kWipedStack);
     const ErrorMark openssl_errors;
     return run(body);
   } catch (...) {

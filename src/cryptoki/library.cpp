@@ -93,10 +93,12 @@ void Library::create_token(CK_SLOT_ID id, ByteView so_pin, std::string_view labe
 CK_SESSION_HANDLE Library::open_session(CK_SLOT_ID slot_id, bool read_write) {
   const std::shared_ptr<Slot> chosen = slot(slot_id);
   require(chosen->token != nullptr, CKR_TOKEN_NOT_RECOGNIZED, "the token is not initialised");
-  require(!read_write || !chosen->token->store().read_only(), CKR_TOKEN_WRITE_PROTECTED,
-          "the token's file or folder cannot be written");
   const std::lock_guard slot_lock(chosen->mutex);
-  chosen->token->refresh();
+  // NSS opens a session for each signature, so the file is asked only when the answer may be new.
+  // Each write checks for itself.
+  require(!read_write || chosen->read_write_sessions != 0 || !chosen->token->store().read_only(),
+          CKR_TOKEN_WRITE_PROTECTED, "the token's file or folder cannot be written");
+  if (chosen->token->role() == Role::so) chosen->token->refresh();
   require(read_write || chosen->token->role() != Role::so, CKR_SESSION_READ_WRITE_SO_EXISTS,
           "the SO has only read/write sessions");
   require(chosen->sessions < kMaxSessions, CKR_SESSION_COUNT, "100,000 sessions are open");

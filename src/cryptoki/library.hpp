@@ -49,10 +49,10 @@ class Library {
 };
 
 // An entry point whose `body` gets its session, locked.
-template <class Body>
+template <std::size_t kWipedStack = WipeScope::kDeep, class Body>
 CK_RV in_session(CK_SESSION_HANDLE handle, Body body,
                  std::source_location at = std::source_location::current()) noexcept {
-  return guard(
+  return guard<CallScope, kWipedStack>(
       [&] {
         const std::shared_ptr<Session> session = Library::get().session(handle);
         const std::lock_guard lock(session->mutex);
@@ -60,6 +60,14 @@ CK_RV in_session(CK_SESSION_HANDLE handle, Body body,
         return body(*session);
       },
       at);
+}
+
+// The same for a step of an operation, where wiping a deep stack would outlast a short message's
+// work. Loading a key, private-key operations and RSA encryption wipe for themselves.
+template <class Body>
+CK_RV in_operation(CK_SESSION_HANDLE handle, Body body,
+                   std::source_location at = std::source_location::current()) noexcept {
+  return in_session<WipeScope::kShallow>(handle, body, at);
 }
 
 }  // namespace qhsm::cryptoki

@@ -52,12 +52,12 @@ void start_signatures(Activity& activity, const CK_MECHANISM& how, std::shared_p
 CK_RV begin(CK_SESSION_HANDLE handle, Use use, CK_MECHANISM* mechanism, CK_OBJECT_HANDLE key,
             Where at = Where::current()) {
   const auto start = use == kMessageSign || use == kMessageVerify ? start_signatures : start_cipher;
-  return in_session(
+  return in_operation(
       handle, [&](Session& session) { session.begin(use, mechanism, key, start); }, at);
 }
 
 CK_RV end(CK_SESSION_HANDLE handle, Use use, Where at = Where::current()) {
-  return in_session(handle, [&](Session& session) { session.active(use).end(); }, at);
+  return in_operation(handle, [&](Session& session) { session.active(use).end(); }, at);
 }
 
 // `body` gets the activity.
@@ -67,7 +67,7 @@ CK_RV in_activity(CK_SESSION_HANDLE handle, Use use, auto body, Where at = Where
     activity.permit.check(session.token());
     return body(activity);
   };
-  return in_session(handle, checked, at);
+  return in_operation(handle, checked, at);
 }
 
 struct Span {

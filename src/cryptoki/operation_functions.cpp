@@ -50,7 +50,7 @@ CK_RV begin(CK_SESSION_HANDLE handle, Use use, CK_MECHANISM* mechanism, CK_OBJEC
                         std::shared_ptr<const Key> with) {
     activity.operation = begin_operation(activity.use, how, std::move(with));
   };
-  return in_session(
+  return in_operation(
       handle, [&](Session& session) { session.begin(use, mechanism, key, start); }, at);
 }
 
@@ -61,7 +61,7 @@ CK_RV whole(CK_SESSION_HANDLE handle, Use use, CK_BYTE* data, CK_ULONG size, CK_
     step.expect_no_parts();
     return step.finish(bytes_at(data, size), output_at(result, result_size));
   };
-  return in_session(handle, body, at);
+  return in_operation(handle, body, at);
 }
 
 CK_RV absorb(CK_SESSION_HANDLE handle, Use use, CK_BYTE* part, CK_ULONG size,
@@ -71,7 +71,7 @@ CK_RV absorb(CK_SESSION_HANDLE handle, Use use, CK_BYTE* part, CK_ULONG size,
     step->absorb(bytes_at(part, size));
     step.carry_on();
   };
-  return in_session(handle, body, at);
+  return in_operation(handle, body, at);
 }
 
 // With a `second` use, that operation absorbs the plaintext.
@@ -94,7 +94,7 @@ CK_RV update(CK_SESSION_HANDLE handle, Use use, std::optional<Use> second, CK_BY
     step.carry_on(out.delivered());
     return out.rv();
   };
-  return in_session(handle, body, at);
+  return in_operation(handle, body, at);
 }
 
 CK_RV finish(CK_SESSION_HANDLE handle, Use use, CK_BYTE* result, CK_ULONG* size,
@@ -103,13 +103,13 @@ CK_RV finish(CK_SESSION_HANDLE handle, Use use, CK_BYTE* result, CK_ULONG* size,
     Step step(session, use);
     return step.finish({}, output_at(result, size));
   };
-  return in_session(handle, body, at);
+  return in_operation(handle, body, at);
 }
 
 }  // namespace
 
 CK_RV C_DigestKey(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE key) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     Step step(session, kDigest);
     const auto object = required_object(session.token(), key, CKR_KEY_HANDLE_INVALID);
     require(is_key(object->object_class()), CKR_KEY_HANDLE_INVALID, "the object is not a key");
@@ -121,7 +121,7 @@ CK_RV C_DigestKey(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE key) {
 
 CK_RV C_Verify(CK_SESSION_HANDLE handle, CK_BYTE* data, CK_ULONG size, CK_BYTE* signature,
                CK_ULONG signature_size) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     const Step step(session, kVerify);
     step.expect_no_parts();
     return verdict(step->verify(bytes_at(data, size), bytes_at(signature, signature_size)));
@@ -129,7 +129,7 @@ CK_RV C_Verify(CK_SESSION_HANDLE handle, CK_BYTE* data, CK_ULONG size, CK_BYTE* 
 }
 
 CK_RV C_VerifyFinal(CK_SESSION_HANDLE handle, CK_BYTE* signature, CK_ULONG size) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     const Step step(session, kVerify);
     return verdict(step->verify({}, bytes_at(signature, size)));
   });

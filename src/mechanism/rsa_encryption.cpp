@@ -23,6 +23,7 @@ class RsaCipher : public WholeOperation {
   }
 
   SecretBytes transform(ByteView input) const final {
+    const WipeScope wipe;
     SecretBytes result(modulus().size());
     if (encrypts_) {
       require(key_->public_part->rsa(pad(input).expose(), result.expose_for_write()),

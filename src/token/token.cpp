@@ -179,6 +179,7 @@ std::pair<CK_OBJECT_HANDLE, std::shared_ptr<const Object>> Token::stored_object(
       return {table_.put_stored(id, entry->object, now), entry->object};
     }
   }
+  const WipeScope wipe;
   std::optional<store::Record> record = store_->read(id);
   if (!record || (record->is_private && role() != Role::user)) {
     if (known) table_.remove(*known);
