@@ -69,13 +69,14 @@ class AeadMessages final : public MessageCipher {
             "the message's length is not one that the mechanism or its parameter allows");
     // Before the nonce is made, so that a length query does not spend one.
     if (!out.reserve(input.size())) return;
-    AeadMessage message = start(given, associated, input);
+    AeadMessage message(key_, encrypts_, setup_with_nonce(given, associated, input), associated);
     end(message, input, tag, out);
   }
 
   void begin(MutableBytes parameter, ByteView associated) override {
     require_idle();
-    current_.emplace(start(read_(parameter), associated, {}));
+    current_.emplace(key_, encrypts_, setup_with_nonce(read_(parameter), associated, {}),
+                     associated);
   }
 
   void next(MutableBytes parameter, ByteView part, bool is_last, Output& out) override {
@@ -96,7 +97,7 @@ class AeadMessages final : public MessageCipher {
     require(!current_, CKR_OPERATION_ACTIVE, "the last message has not been ended");
   }
 
-  AeadMessage start(const MessageParameter& given, ByteView associated, ByteView input) {
+  AeadSetup setup_with_nonce(const MessageParameter& given, ByteView associated, ByteView input) {
     require(associated.size() <= kMaxParameterString, CKR_DATA_LEN_RANGE,
             "the associated data is longer than 16 MiB");
     AeadSetup setup = given.setup();
@@ -104,7 +105,7 @@ class AeadMessages final : public MessageCipher {
       nonces_.fill(given.nonce, *key_, associated, input);
       std::ranges::copy(given.nonce.nonce, setup.nonce.begin());
     }
-    return {key_, encrypts_, std::move(setup), associated};
+    return setup;
   }
 
   void end(AeadMessage& message, ByteView last, MutableBytes tag, Output& out) const {
@@ -190,8 +191,12 @@ MessageParameter read_chacha(ByteView parameter) {
           kPoly1305TagSize};
 }
 
-template <AeadMessages::Reader read>
+// Each message brings its own parameter. Some callers pass one of the `Blocks` here too.
+template <AeadMessages::Reader read, class... Blocks>
 std::unique_ptr<MessageCipher> messages_of(const Request& request) {
+  const std::size_t size = request.parameter.size();
+  require_parameter(((size == sizeof(Blocks)) || ... || (size == 0)),
+                    "the mechanism's parameter has the wrong length");
   return std::make_unique<AeadMessages>(request, read);
 }
 
@@ -200,8 +205,13 @@ constexpr CK_FLAGS kUses = kEncrypts | kEncryptsMessages;
 
 }  // namespace
 
-constinit const Scheme kGcm{kUses, begin_gcm, messages_of<read_gcm>};
-constinit const Scheme kCcm{kUses, begin_ccm, messages_of<read_ccm>};
-constinit const Scheme kChaCha20Poly1305{kUses, begin_chacha, messages_of<read_chacha>};
+constinit const Scheme kGcm{kUses, begin_gcm,
+                            messages_of<read_gcm, CK_GCM_MESSAGE_PARAMS, CK_GCM_PARAMS>};
+constinit const Scheme kCcm{kUses, begin_ccm,
+                            messages_of<read_ccm, CK_CCM_MESSAGE_PARAMS, CK_CCM_PARAMS>};
+constinit const Scheme kChaCha20Poly1305{
+    kUses, begin_chacha,
+    messages_of<read_chacha, CK_SALSA20_CHACHA20_POLY1305_MSG_PARAMS,
+                CK_SALSA20_CHACHA20_POLY1305_PARAMS>};
 
 }  // namespace qhsm

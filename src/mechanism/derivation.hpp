@@ -13,13 +13,6 @@ inline std::size_t derived_size(const Request& request, std::size_t available) {
   return size;
 }
 
-// For a mechanism that has no size of its own.
-inline std::size_t required_size(const Request& request, std::size_t available) {
-  require(request.new_key_size.has_value(), CKR_TEMPLATE_INCOMPLETE,
-          "the template needs CKA_VALUE_LEN, or a key type of fixed length");
-  return derived_size(request, available);
-}
-
 // The value of a second key, which a parameter names.
 inline SecretBytes secret_in_parameter(const KeyLookup& lookup, CK_OBJECT_HANDLE handle) {
   const std::shared_ptr<const Key> key = lookup(handle);

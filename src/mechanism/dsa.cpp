@@ -52,7 +52,8 @@ std::unique_ptr<Operation> begin_eddsa(const Request& request) {
   require_parameter(request.key->public_part->key().curve == Curve::ed25519 ||
                         (prehash == Hash::none && given.ulContextDataLen == 0),
                     "Ed448 is offered only with no context and no prehash");
-  return std::make_unique<DsaOperation>(request, prehash, string_at(given.pContextData, given.ulContextDataLen));
+  return std::make_unique<DsaOperation>(request, prehash,
+                                        string_at(given.pContextData, given.ulContextDataLen));
 }
 
 }  // namespace

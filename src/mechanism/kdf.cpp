@@ -50,8 +50,9 @@ Derived derive_hkdf(const Request& request) {
     key.resize(derived_size(request, key.size()));
     return {std::move(key)};
   }
-  return {hkdf_expand(hash, key.expose(), kdf_info_at(given.pInfo, given.ulInfoLen),
-                      required_size(request, 255 * digest_size(hash)))};
+  const std::size_t size =
+      request.new_key_size ? derived_size(request, 255 * digest_size(hash)) : digest_size(hash);
+  return {hkdf_expand(hash, key.expose(), kdf_info_at(given.pInfo, given.ulInfoLen), size)};
 }
 
 // RFC 8018, section 5.2.

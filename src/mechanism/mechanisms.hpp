@@ -16,6 +16,9 @@ namespace qhsm {
 std::vector<CK_MECHANISM_TYPE> offered_mechanisms(const Backend& backend);
 CK_MECHANISM_INFO mechanism_info(CK_MECHANISM_TYPE type, const Backend& backend);
 
+// Throws if the mechanism is not for keys of this type, whatever their class.
+void require_key_type(CK_FLAGS use, CK_MECHANISM_TYPE mechanism, const Key& key);
+
 // One digest, signature, verification, encryption or decryption in progress. A call that the use
 // or mechanism does not have throws. After a throw, the operation is destroyed.
 class Operation {

@@ -9,12 +9,14 @@ constexpr CK_FLAGS kKeyless = CKF_DIGEST | CKF_GENERATE | CKF_GENERATE_KEY_PAIR;
 constexpr CK_FLAGS kPublicUses =
     CKF_VERIFY | CKF_VERIFY_RECOVER | CKF_MESSAGE_VERIFY | CKF_ENCRYPT | CKF_WRAP;
 
+bool has_type(const Key& key, const Mechanism& mechanism) {
+  return key.public_part ? mechanism.takes(key.public_part->key().type) : mechanism.takes(key.type);
+}
+
 bool suits(const Key& key, const Mechanism& mechanism, CK_FLAGS use) {
-  if (!mechanism.pair_type()) {
-    return key.object_class == CKO_SECRET_KEY && mechanism.takes(key.type);
-  }
-  const CK_OBJECT_CLASS needed = (use & kPublicUses) != 0 ? CKO_PUBLIC_KEY : CKO_PRIVATE_KEY;
-  return key.object_class == needed && mechanism.takes(key.public_part->key().type);
+  const CK_OBJECT_CLASS half = (use & kPublicUses) != 0 ? CKO_PUBLIC_KEY : CKO_PRIVATE_KEY;
+  return key.object_class == (mechanism.pair_type() ? half : CKO_SECRET_KEY) &&
+         has_type(key, mechanism);
 }
 
 CK_RV unsuited_key_code(CK_FLAGS use) {
@@ -23,6 +25,11 @@ CK_RV unsuited_key_code(CK_FLAGS use) {
 }
 
 }  // namespace
+
+void require_key_type(CK_FLAGS use, CK_MECHANISM_TYPE mechanism, const Key& key) {
+  require(has_type(key, mechanism_for(mechanism)), unsuited_key_code(use),
+          "the key's type does not suit the mechanism");
+}
 
 Request checked_request(CK_FLAGS use, const CK_MECHANISM& mechanism,
                         std::shared_ptr<const Key> key) {

@@ -52,7 +52,9 @@ Derived extract(const Request& request) {
   const auto byte_at = [&](std::size_t i) {
     return base.expose()[(first_bit / 8 + i) % base.size()];
   };
-  SecretBytes part(required_size(request, base.size()));
+  require(request.new_key_size.has_value(), CKR_TEMPLATE_INCOMPLETE,
+          "the template needs CKA_VALUE_LEN, or a key type of fixed length");
+  SecretBytes part(derived_size(request, base.size()));
   for (std::size_t i = 0; i < part.size(); ++i) {
     const unsigned pair = unsigned{byte_at(i)} << 8U | byte_at(i + 1);
     part.expose_for_write()[i] = static_cast<std::uint8_t>(pair >> (8 - first_bit % 8));

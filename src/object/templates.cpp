@@ -78,6 +78,10 @@ void check_supplied(const Attribute& attribute, const Rule& rule, Origin origin,
   if (rule.change == Change::by_officer && attribute.flag() && !by_officer) {
     refuse_attribute(CKR_ATTRIBUTE_READ_ONLY, rule.type, "is set only by the security officer");
   }
+  // An empty list reads as no restriction, which is the opposite of what its author could mean.
+  if (rule.type == CKA_ALLOWED_MECHANISMS && attribute.mechanisms().empty()) {
+    refuse_attribute(CKR_ATTRIBUTE_VALUE_INVALID, rule.type, "is empty: leave it out to allow all");
+  }
   const bool is_key_material = rule.supply == Supply::material || rule.supply == Supply::secret;
   if (is_key_material && origin == Origin::computed) {
     refuse_attribute(CKR_TEMPLATE_INCONSISTENT, rule.type, "comes from the mechanism");

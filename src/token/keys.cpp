@@ -109,8 +109,14 @@ std::shared_ptr<const Object> usable_key(Token& token, CK_OBJECT_HANDLE handle,
   auto object = required_object(token, handle, invalid_handle_for(use));
   const Key& key = object->key;
   require(is_key(key.object_class), invalid_handle_for(use), "the object is not a key");
-  require(object->attributes.flag(use), CKR_KEY_FUNCTION_NOT_PERMITTED,
-          "the key's attributes do not allow this use");
+  if (!object->attributes.flag(use)) {
+    // The specification ranks a wrong type above a forbidden use.
+    require_key_type(use == CKA_WRAP     ? CKF_WRAP
+                     : use == CKA_UNWRAP ? CKF_UNWRAP
+                                         : 0,
+                     mechanism, key);
+    fail(CKR_KEY_FUNCTION_NOT_PERMITTED, "the key's attributes do not allow this use");
+  }
   const std::vector allowed = object->attributes.find(CKA_ALLOWED_MECHANISMS)->mechanisms();
   require(allowed.empty() || std::ranges::count(allowed, mechanism) != 0, CKR_MECHANISM_INVALID,
           "the mechanism is not among the key's allowed ones");

@@ -28,7 +28,7 @@ TEST_F(Derivation, HkdfEqualsOpenSsls) {
     const std::size_t longest = 255 * hash.size();
     EXPECT_EQ(derive(how, key, longest), expected("EXTRACT_AND_EXPAND", salt, longest));
     EXPECT_EQ(try_derive(how, key, {{CKA_VALUE_LEN, longest + 1}}), CKR_KEY_SIZE_RANGE);
-    EXPECT_EQ(try_derive(how, key, {}), CKR_TEMPLATE_INCOMPLETE);
+    EXPECT_EQ(derive(how, key), expected("EXTRACT_AND_EXPAND", salt, hash.size()));
     hkdf.ulSaltType = CKF_HKDF_SALT_KEY;
     hkdf.hSaltKey = secret(CKK_GENERIC_SECRET, info);
     EXPECT_EQ(derive(how, key, 42), expected("EXTRACT_AND_EXPAND", info, 42));

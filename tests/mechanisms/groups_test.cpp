@@ -40,8 +40,8 @@ class Groups : public MechanismTest {
     return fields + Template{{CKA_SUBPRIME, session.get(made, CKA_SUBPRIME)}};
   }
 
-  void expect_ed25519(const char* seed, CK_EDDSA_PARAMS variant,
-                    const char* message, const char* signature) {
+  void expect_ed25519(const char* seed, CK_EDDSA_PARAMS variant, const char* message,
+                      const char* signature) {
     const CK_OBJECT_HANDLE key = session.create({{CKA_CLASS, CKO_PRIVATE_KEY},
                                                  {CKA_KEY_TYPE, CKK_EC_EDWARDS},
                                                  {CKA_EC_PARAMS, curve_oid("ED25519")},
@@ -100,13 +100,13 @@ TEST_F(Groups, EddsaMaySignInPlace) {
 TEST_F(Groups, EddsaVariantsGiveThePublishedSignatures) {
   const Bytes foo = hex("666f6f");
   expect_ed25519("0305334e381af78f141cb666f6199f57bc3495335a256a95bd2a55bf546663f6",
-               {CK_FALSE, foo.size(), in(foo)}, "f726936d19c800494e3fdaff20b276a8",
-               "55a4cc2f70a54e04288c5f4cd1e45a7bb520b36292911876cada7323198dd87a"
-               "8b36950b95130022907a7fb7c4e9b2d5f6cca685a587b4b21f4b888e4e7edb0d");
-  expect_ed25519("833fe62409237b9d62ec77587520911e9a759cec1d19755b7da901b96dca3d42",
-               {CK_TRUE}, "616263",
-               "98a70222f0b8121aa9d30f813d683f809e462b469c7ff87639499bb94e6dae41"
-               "31f85042463c2a355a2003d062adf5aaa10b8c61e636062aaad11c2a26083406");
+                 {CK_FALSE, foo.size(), in(foo)}, "f726936d19c800494e3fdaff20b276a8",
+                 "55a4cc2f70a54e04288c5f4cd1e45a7bb520b36292911876cada7323198dd87a"
+                 "8b36950b95130022907a7fb7c4e9b2d5f6cca685a587b4b21f4b888e4e7edb0d");
+  expect_ed25519("833fe62409237b9d62ec77587520911e9a759cec1d19755b7da901b96dca3d42", {CK_TRUE},
+                 "616263",
+                 "98a70222f0b8121aa9d30f813d683f809e462b469c7ff87639499bb94e6dae41"
+                 "31f85042463c2a355a2003d062adf5aaa10b8c61e636062aaad11c2a26083406");
   CK_EDDSA_PARAMS prehashed{CK_TRUE};
   EXPECT_EQ(try_sign(mechanism(CKM_EDDSA, prehashed), curve_twins("ED448").private_key, foo),
             CKR_MECHANISM_PARAM_INVALID);

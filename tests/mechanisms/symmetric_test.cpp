@@ -64,6 +64,9 @@ Bytes nettle_cmac(const NettleCipher& cipher, const Bytes& data) {
 }
 
 const nettle_hash& nettle_hash_for(const HashCase& hash) {
+  // Nettle's list by name lacks these two.
+  if (hash.digest == CKM_SHA512_224) return nettle_sha512_224;
+  if (hash.digest == CKM_SHA512_256) return nettle_sha512_256;
   std::string name = hash.name;
   for (char& letter : name) letter = letter == '-' ? '_' : static_cast<char>(std::tolower(letter));
   return *nettle_lookup_hash(name.c_str());
@@ -132,6 +135,9 @@ TEST_F(Symmetric, AKeyServesOnlyItsOwnAlgorithm) {
   for (const CK_KEY_TYPE type : {CKK_SHA384_HMAC, CKK_AES}) {
     EXPECT_EQ(try_sign(how, secret(type, value), value), CKR_KEY_TYPE_INCONSISTENT);
   }
+  EXPECT_EQ(try_sign(how, secret(CKK_AES, value, {{CKA_SIGN, false}}), value),
+            CKR_KEY_TYPE_INCONSISTENT);
+  EXPECT_THROW(secret(CKK_AES, value, {{CKA_ALLOWED_MECHANISMS, Bytes()}}), std::exception);
   EXPECT_EQ(try_encrypt(mechanism(CKM_AES_ECB), secret(CKK_GENERIC_SECRET, value), value),
             CKR_KEY_TYPE_INCONSISTENT);
 }
