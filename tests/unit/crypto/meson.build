@@ -18,3 +18,11 @@ test('crypto_on_openssl_modexp', crypto_tests,
   env: {'QHSM_MODEXP': 'openssl'},
   suite: 'unit',
   timeout: 1200)
+
+test('shield',
+  executable('shield_test', 'shield_test.cpp',
+    override_options: test_options,
+    dependencies: [support_dep, crypto_dep]),
+  env: {'QHSM_LOG': '/dev/null'},
+  suite: ['unit', 'concurrency'],
+  timeout: 120)
