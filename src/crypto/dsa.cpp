@@ -106,10 +106,10 @@ class OpenSslCurveScheme : public GroupScheme {
 };
 
 // Nettle is several times faster than OpenSSL on P-384, and works in scratch space that we wipe.
-class NettleCurveScheme final : public OpenSslCurveScheme {
+class P384Scheme final : public OpenSslCurveScheme {
  public:
-  NettleCurveScheme(const PublicKey& key, const WeierstrassCurve& curve, const ecc_curve* nettle)
-      : OpenSslCurveScheme(key, curve), nettle_(nettle), point_(Number::zero(2 * order().width())) {
+  P384Scheme(const PublicKey& key, const WeierstrassCurve& curve)
+      : OpenSslCurveScheme(key, curve), point_(Number::zero(2 * order().width())) {
     const ByteView coordinates = ByteView(key.value).subspan(1);
     const std::size_t size = coordinates.size() / 2;
     Limb* next = point_.limbs().data();
@@ -140,7 +140,7 @@ class NettleCurveScheme final : public OpenSslCurveScheme {
            OpenSslCurveScheme::accepts(digest, signature);
   }
 
-  const ecc_curve* nettle_;
+  const ecc_curve* nettle_ = nettle_get_secp_384r1();
   Number point_;
 };
 
@@ -149,11 +149,8 @@ class NettleCurveScheme final : public OpenSslCurveScheme {
 std::unique_ptr<const DsaScheme> DsaScheme::of(const PublicKey& key) {
   if (key.type == KeyType::dsa) return std::make_unique<FiniteFieldScheme>(key);
   const WeierstrassCurve& curve = WeierstrassCurve::of(key.curve);
-  if (key.curve != Curve::p384 && key.curve != Curve::p521) {
-    return std::make_unique<OpenSslCurveScheme>(key, curve);
-  }
-  return std::make_unique<NettleCurveScheme>(
-      key, curve, key.curve == Curve::p384 ? nettle_get_secp_384r1() : nettle_get_secp_521r1());
+  if (key.curve == Curve::p384) return std::make_unique<P384Scheme>(key, curve);
+  return std::make_unique<OpenSslCurveScheme>(key, curve);
 }
 
 DsaScheme::DsaScheme(const PublicKey& key, Modulus order) : order_(std::move(order)) {

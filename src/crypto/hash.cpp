@@ -60,7 +60,6 @@ constexpr Algorithm kAlgorithms[] = {
     from_nettle<sha3_256_ctx, sha3_256_init, sha3_256_update, sha3_256_digest, 32>(136),
     from_nettle<sha3_384_ctx, sha3_384_init, sha3_384_update, sha3_384_digest, 48>(104),
     from_nettle<sha3_512_ctx, sha3_512_init, sha3_512_update, sha3_512_digest, 64>(72),
-    from_nettle<sha3_256_ctx, sha3_256_init, sha3_256_update, sha3_256_shake, 64>(136),
 };
 constexpr std::size_t kMaxBlockSize = 144;
 

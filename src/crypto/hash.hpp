@@ -22,7 +22,6 @@ enum class Hash : std::uint8_t {
   sha3_256,
   sha3_384,
   sha3_512,
-  shake256,  // 64 bytes of it, as Ed448ph uses.
 };
 
 inline constexpr std::size_t kMaxDigestSize = 64;

@@ -18,9 +18,14 @@ void* map_secret([[maybe_unused]] std::size_t size) {
   // A system call filter, such as systemd's, may kill the host for a call that it does not list.
   if (prctl(PR_GET_SECCOMP) != 0) return MAP_FAILED;
   const FileDescriptor file(static_cast<int>(syscall(SYS_memfd_secret, O_CLOEXEC)));
-  if (file && ftruncate(file.get(), static_cast<off_t>(size)) == 0) {
-    return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (!file || ftruncate(file.get(), static_cast<off_t>(size)) != 0) return MAP_FAILED;
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  // Some kernels apply the limit on locked memory only at a page's first use, with SIGBUS. If the
+  // kernel is the first to write there, it returns an error instead.
+  if (memory == MAP_FAILED || syscall(SYS_getrandom, memory, size, 0) == static_cast<long>(size)) {
+    return memory;
   }
+  munmap(memory, size);
 #endif
   return MAP_FAILED;
 }

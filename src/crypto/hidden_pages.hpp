@@ -4,7 +4,7 @@
 
 namespace qhsm {
 
-// Zeroed memory, as well hidden as this process can get it. Write it once, before any fork: a child
+// Memory, as well hidden as this process can get it. Write it once, before any fork: a child
 // may share it with its parent.
 class HiddenPages {
  public:

@@ -24,4 +24,17 @@ Number to_number(const BIGNUM& value, std::size_t bits) {
   return Number::from_bytes(bytes.expose());
 }
 
+void wipe_freed_scalars(std::size_t size) {
+  std::array<Owned<void, free>, 16> blocks;
+  for (auto& block : blocks) {
+    block.reset(malloc(size + 1));
+    if (block) wipe(block.get(), size + 1);
+  }
+}
+
+void wipe_freed_moduli() {
+  std::array<Owned<BN_MONT_CTX, BN_MONT_CTX_free>, 4> contexts;
+  for (auto& context : contexts) context.reset(BN_MONT_CTX_new());
+}
+
 }  // namespace qhsm

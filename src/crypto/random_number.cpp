@@ -8,6 +8,7 @@ namespace qhsm {
 namespace {
 
 Number generate_prime(std::size_t bits, bool safe, const BIGNUM* step, const BIGNUM* remainder) {
+  const OnExit clean_up(wipe_freed_moduli);
   const Bignum prime = new_bignum();
   BN_set_flags(prime.get(), BN_FLG_CONSTTIME);
   check(BN_generate_prime_ex2(prime.get(), static_cast<int>(bits), safe, step, remainder, nullptr,

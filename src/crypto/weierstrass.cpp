@@ -4,19 +4,6 @@
 #include "crypto/openssl_number.hpp"
 
 namespace qhsm {
-namespace {
-
-// OpenSSL's code for P-224, P-256 and P-521 copies the scalar to the heap, and frees it unwiped.
-// Allocators hand out the blocks freed last first, so this takes them back and wipes them.
-void wipe_freed_scalar(std::size_t size) {
-  std::array<Owned<void, free>, 16> blocks;
-  for (auto& block : blocks) {
-    block.reset(malloc(size + 1));
-    if (block) wipe(block.get(), size + 1);
-  }
-}
-
-}  // namespace
 
 WeierstrassCurve::WeierstrassCurve(const CurveInfo& info)
     : size_(info.size),
@@ -53,12 +40,18 @@ EcPoint WeierstrassCurve::sum(const BIGNUM* a, const EC_POINT* point, const BIGN
   return result;
 }
 
+EcPoint WeierstrassCurve::add(const EC_POINT& a, const EC_POINT& b) const {
+  EcPoint result(check(EC_POINT_new(group_), "EC_POINT_new"));
+  check(EC_POINT_add(group_, result.get(), &a, &b, nullptr), "adding points");
+  return result;
+}
+
 EcPoint WeierstrassCurve::multiply_base(const Number& scalar) const {
   return sum(to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
 }
 
 EcPoint WeierstrassCurve::multiply(const EC_POINT& point, const Number& scalar) const {
-  const OnExit clean_up([&] { wipe_freed_scalar(size_); });
+  const OnExit clean_up([&] { wipe_freed_scalars(size_); });
   return sum(nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
 }
 

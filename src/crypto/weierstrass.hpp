@@ -19,6 +19,7 @@ class WeierstrassCurve {
   // Uncompressed.
   Bytes encode(const EC_POINT& point) const;
 
+  EcPoint add(const EC_POINT& a, const EC_POINT& b) const;
   EcPoint multiply_base(const Number& scalar) const;
   EcPoint multiply(const EC_POINT& point, const Number& scalar) const;
   // a * G + b * point, for public scalars.

@@ -23,6 +23,12 @@ void store(Word* to, Vector value) {
 }
 Vector times(Vector a, Vector b) { return Vector(_mm256_mul_epu32(__m256i(a), __m256i(b))); }
 
+// Takes from `b` the half-words whose bit is set.
+template <int Chosen>
+Vector blend(Vector a, Vector b) {
+  return Vector(_mm256_blend_epi32(__m256i(a), __m256i(b), Chosen));
+}
+
 // Stops the compiler from regrouping a sum, which would make it run out of registers.
 Vector settled(Vector value) {
   asm("" : "+x"(value));
@@ -54,7 +60,9 @@ class Multiplier {
   template <bool Square>
   void run(Word* out, const Word* a, const Word* b) const {
     Word* sum = context_.scratch;
-    for (std::size_t v = 0; v < 2 * vectors_ + 2; ++v) store(sum + v * kLanes, settled(Vector{}));
+    const Vector zero = settled(Vector{});
+#pragma GCC unroll 8
+    for (std::size_t v = 0, end = 2 * vectors_ + 2; v < end; ++v) store(sum + v * kLanes, zero);
     add_product<Square>(sum, a, b);
 
     Vector carry = {};
@@ -151,13 +159,18 @@ class Multiplier {
     const Vector quotient = times(spread(sum) + carry, spread(context_.negated_inverse)) & mask_;
     const std::size_t words = vectors_ * kLanes;
     const Word* modulus = context_.modulus;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < words; i += kLanes) {
       store(sum + i, load(sum + i) + times(quotient, load(modulus + i)));
     }
     take_digit(sum, carry);
-    for (std::size_t i = 0; i < words; i += Streams) {
-      const Vector digit = take_digit(sum, carry);
-      __builtin_memcpy(out + i, &digit, Streams * sizeof(Word));
+    for (const Word* end = out + words; out != end; out += kLanes) {
+      Vector digits = take_digit(sum, carry);
+      if constexpr (Streams == 1) {
+        digits = blend<0x0c>(digits, take_digit(sum, carry));
+        digits = blend<0x30>(digits, take_digit(sum, carry));
+      }
+      store(out, blend<Streams == 1 ? 0xc0 : 0xf0>(digits, take_digit(sum, carry)));
     }
   }
 

@@ -17,6 +17,7 @@ struct Operands {
 };
 
 void secret_powers(std::span<const Power> powers) {
+  const OnExit clean_up(wipe_freed_moduli);
   const BignumContext context = new_bignum_context();
   for (; powers.size() >= 2; powers = powers.subspan(2)) {
     const Operands a(powers[0]), b(powers[1]);

@@ -87,7 +87,7 @@ TEST_F(CacheKey, IsAsWellHiddenAsTheKernelAllows) {
                          FileDescriptor(static_cast<int>(syscall(SYS_memfd_secret, O_CLOEXEC)));
   const Mapping mapping = cache_key_mapping();
   EXPECT_EQ(mapping.is_secret, available);
-  EXPECT_TRUE(mapping.is_locked);
+  EXPECT_TRUE(mapping.is_secret || mapping.is_locked);
   const FileDescriptor memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
   char byte = 0;
   EXPECT_EQ(pread(memory.get(), &byte, 1, reinterpret_cast<off_t>(mapping.bytes.data())),
@@ -118,7 +118,9 @@ TEST_F(CacheKey, DamageLogsOutAndLosesNoStoredKey) {
 TEST_F(CacheKey, IsLockedWhereSecretMemoryIsForbidden) {
   Child child([&] {
     kill_on_memfd_secret();
-    return sign() == signature && !cache_key_mapping().is_secret && cache_key_mapping().is_locked ? 0 : 1;
+    return sign() == signature && !cache_key_mapping().is_secret && cache_key_mapping().is_locked
+               ? 0
+               : 1;
   });
   EXPECT_EQ(child.wait(), 0);
   EXPECT_EQ(sign(), signature);
@@ -127,7 +129,9 @@ TEST_F(CacheKey, IsLockedWhereSecretMemoryIsForbidden) {
 TEST_F(CacheKey, IsStillKeptOutOfDumpsWhereNothingMayBeLocked) {
   Child child([&] {
     forbid_locked_memory();
-    return sign() == signature && !cache_key_mapping().is_locked ? 0 : 1;
+    return sign() == signature && !cache_key_mapping().is_secret && !cache_key_mapping().is_locked
+               ? 0
+               : 1;
   });
   EXPECT_EQ(child.wait(), 0);
 }

@@ -1,6 +1,7 @@
 #include "dumps.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sodium/crypto_pwhash_argon2id.h>
 #include <sqlite3.h>
 
@@ -50,9 +51,14 @@ store::HeaderBlock read_header(const std::string& path) {
 
 }  // namespace
 
+// Large blocks must go back to the kernel, or the next test's child would inherit them.
+Dumps::Dumps() { mallopt(M_MMAP_THRESHOLD, 1 << 18); }
+
 void Dumps::add(std::string_view memory, const std::string& origin) {
+  std::pmr::string page;
   for (std::size_t at = 0; at < memory.size(); at += kPageSize) {
-    pages_.try_emplace(std::string(memory.substr(at, kPageSize + 8)), origin);
+    page = memory.substr(at, kPageSize + 8);
+    pages_.try_emplace(page, origin);
   }
 }
 
@@ -68,7 +74,8 @@ void Dumps::read_memory(pid_t process, const std::string& step) {
     if (rest[2] != 'w') continue;
     std::string content(end - start, 0);
     // Secret memory refuses this read.
-    if (pread(memory.get(), content.data(), content.size(), static_cast<off_t>(start)) < 0) continue;
+    if (pread(memory.get(), content.data(), content.size(), static_cast<off_t>(start)) < 0)
+      continue;
     add(content, step + ", in '" + line.substr(line.rfind(' ') + 1) + "'");
   }
 }
@@ -111,7 +118,8 @@ void Secrets::add(const std::string& name, const KeyPair& pair) {
   }
   if (pair.public_key.type != KeyType::rsa) return;
   add(name + ", padding key", padding_key_of(pair).expose());
-  for (const SecretBytes* part : {&pair.dp, &pair.dq, &pair.qinv}) add(name + ", CRT", part->expose());
+  for (const SecretBytes* part : {&pair.dp, &pair.dq, &pair.qinv})
+    add(name + ", CRT", part->expose());
   for (const SecretBytes* part : {&pair.p, &pair.q}) {
     const Modulus prime(part->expose());
     add(name + ", prime", part->expose());
@@ -125,8 +133,8 @@ void Secrets::add_store_keys(const std::string& path, ByteView pin) {
   const store::RoleSlot& slot = header.slot(store::Role::user);
   const store::RoleKeys keys = store::unlock_role(header.id, slot, {.pin = pin});
   Bytes stretched(store::kKeySize);
-  require(crypto_pwhash_argon2id(stretched.data(), stretched.size(), text_of(pin).data(), pin.size(),
-                                 slot.salt.data(), slot.cost.passes,
+  require(crypto_pwhash_argon2id(stretched.data(), stretched.size(), text_of(pin).data(),
+                                 pin.size(), slot.salt.data(), slot.cost.passes,
                                  std::size_t{slot.cost.memory_mib} << 20,
                                  crypto_pwhash_argon2id_ALG_ARGON2ID13) == 0,
           CKR_HOST_MEMORY, "Argon2id failed");
@@ -139,11 +147,16 @@ void Secrets::add_store_keys(const std::string& path, ByteView pin) {
 }
 
 std::string Secrets::found_in(const Dumps& dumps) const {
+  // Spares nearly all of the slow look-ups.
+  std::vector<bool> possible(1 << 24);
+  for (const auto& [piece, name] : pieces_) possible[piece % (1 << 24)] = true;
+
   std::set<std::string> finds;
   for (const auto& [page, origin] : dumps.pages()) {
     const auto look_up = [&, &origin = origin](std::uint64_t piece) {
-      const auto known = piece != 0 ? pieces_.find(piece) : pieces_.end();
-      if (known != pieces_.end()) finds.insert(known->second + ": after " + origin + "\n");
+      const auto known = possible[piece % (1 << 24)] ? pieces_.find(piece) : pieces_.end();
+      if (known != pieces_.end())
+        finds.insert(known->second + ": after " + std::string(origin) + "\n");
     };
     for (std::size_t at = 0; at + 8 <= page.size(); ++at) {
       const std::uint64_t word = word_at(&page[at]);

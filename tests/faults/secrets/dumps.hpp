@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "crypto/keys.hpp"
@@ -12,17 +13,20 @@ namespace qhsm::test {
 // Every different page that a process has shown, and the step after which it first did.
 class Dumps {
  public:
+  Dumps();
+
   // All that the process can write, through /proc/PID/mem.
   void read_memory(pid_t process, const std::string& step);
   // A core dump, which includes the registers of every thread.
   void read_core(pid_t process);
 
-  const std::unordered_map<std::string, std::string>& pages() const { return pages_; }
+  const auto& pages() const { return pages_; }
 
  private:
   void add(std::string_view memory, const std::string& origin);
 
-  std::unordered_map<std::string, std::string> pages_;
+  std::pmr::monotonic_buffer_resource arena_{1 << 20};
+  std::pmr::unordered_map<std::pmr::string, std::pmr::string> pages_{&arena_};
 };
 
 // Any eight bytes of a secret count as a find.

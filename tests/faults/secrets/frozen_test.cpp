@@ -26,8 +26,8 @@ Bytes message(std::size_t index) {
 
 // This program's own entropy is frozen too, so a key that needs a search comes from OpenSSL's tool.
 KeyPair key_from_openssl(const std::vector<std::string>& command) {
-  const std::string der = run_ok({"openssl", "pkcs8", "-topk8", "-nocrypt", "-outform", "DER"},
-                                 run_ok(command));
+  const std::string der =
+      run_ok({"openssl", "pkcs8", "-topk8", "-nocrypt", "-outform", "DER"}, run_ok(command));
   return from_pkcs8(bytes_of(der));
 }
 
@@ -40,7 +40,8 @@ Modulus order_of(const PublicKey& key) {
 
 using Signer = std::function<Bytes(const Bytes& digest)>;
 
-// The textbook attack: if two signatures share a nonce, k = (h1 - h2) / (s1 - s2), x = (s k - h) / r.
+// The textbook attack: if two signatures share a nonce, k = (h1 - h2) / (s1 - s2), x = (s k - h) /
+// r.
 bool gives_away_its_key(const KeyPair& pair, const Signer& sign) {
   const Modulus q = order_of(pair.public_key);
   const auto over = [&](const Number& a, const Number& b) {
@@ -96,8 +97,8 @@ TEST_F(Frozen, DsaAndEcdsaKeepTheKeyThatAnUnhedgedSignerLoses) {
     SCOPED_TRACE(pair.public_key.bits());
     const CK_OBJECT_HANDLE key = store(template_of(pair));
     const Signer sign = [&](const Bytes& digest) {
-      return session.sign(mechanism(pair.public_key.type == KeyType::dsa ? CKM_DSA : CKM_ECDSA), key,
-                          digest);
+      return session.sign(mechanism(pair.public_key.type == KeyType::dsa ? CKM_DSA : CKM_ECDSA),
+                          key, digest);
     };
     EXPECT_TRUE(gives_away_its_key(pair, [&](const Bytes& h) { return sign_unhedged(pair, h); }));
     EXPECT_FALSE(gives_away_its_key(pair, sign));
@@ -111,7 +112,8 @@ TEST_F(Frozen, TwoKeysNeverShareANonce) {
   std::set<Bytes> seen;
   for (std::uint8_t x = 1; x <= 20; ++x) {
     const KeyPair pair{{KeyType::ec, Curve::p256}, SecretBytes(Bytes{x})};
-    const Bytes signature = session.sign(mechanism(CKM_ECDSA), store(template_of(pair)), message(0));
+    const Bytes signature =
+        session.sign(mechanism(CKM_ECDSA), store(template_of(pair)), message(0));
     seen.insert(to_bytes(ByteView(signature).first(32)));
   }
   EXPECT_EQ(seen.size(), 20U);
@@ -136,7 +138,8 @@ TEST_F(Frozen, RsaSaltsSeedsAndPaddingDifferByMessage) {
     CK_RSA_PKCS_OAEP_PARAMS oaep{CKM_SHA_1, CKG_MGF1_SHA1, CKZ_DATA_SPECIFIED};
     Bytes block = session.decrypt(
         raw, key, session.encrypt(mechanism(CKM_RSA_PKCS_OAEP, oaep), public_key, plain));
-    const MutableBytes seed = MutableBytes(block).subspan(1, 20), rest = MutableBytes(block).subspan(21);
+    const MutableBytes seed = MutableBytes(block).subspan(1, 20),
+                       rest = MutableBytes(block).subspan(21);
     xor_mgf1(Hash::sha1, rest, seed);
     xor_mgf1(Hash::sha1, seed, rest);
     EXPECT_EQ(to_bytes(rest.last(plain.size())), plain);
@@ -167,9 +170,9 @@ TEST_F(Frozen, TheHedgeTellsItsInputsApart) {
     return out;
   };
   const Bytes zero{0}, x = to_bytes(bytes_of("x"));
-  const std::set<Bytes> seen = {draw("", {}, {}, {}), draw("x", {}, {}, {}),  draw("", x, {}, {}),
-                                draw("", {}, x, {}),  draw("", {}, {}, x),    draw("", zero, {}, {}),
-                                draw("", {}, {}, {}, 16)};
+  const std::set<Bytes> seen = {
+      draw("", {}, {}, {}), draw("x", {}, {}, {}),  draw("", x, {}, {}),     draw("", {}, x, {}),
+      draw("", {}, {}, x),  draw("", zero, {}, {}), draw("", {}, {}, {}, 16)};
   EXPECT_EQ(seen.size(), 7U);
 }
 

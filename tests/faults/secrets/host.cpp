@@ -26,7 +26,7 @@ void spill_registers_on(int signal) {
   static std::array<char, 1 << 16> stack;
   const stack_t place{.ss_sp = stack.data(), .ss_size = stack.size()};
   sigaltstack(&place, nullptr);
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) {};
   action.sa_flags = SA_ONSTACK;
   sigaction(signal, &action, nullptr);

@@ -1,6 +1,8 @@
 // After each kind of operation, the memory and registers of the module's host hold no secret.
 #include "crypto/hash.hpp"
 #include "crypto/hedge.hpp"
+#include "crypto/modexp/engine.hpp"
+#include "crypto/modexp/kernel.hpp"
 #include "crypto/weierstrass.hpp"
 #include "host.hpp"
 #include "templates.hpp"
@@ -91,12 +93,14 @@ class HostMemory : public testing::TestWithParam<const char*> {
     return create(name, secret_key(type) + Template{{CKA_VALUE, value}} + more);
   }
 
-  void note_attribute(const std::string& name, CK_OBJECT_HANDLE object, CK_ATTRIBUTE_TYPE type) {
+  Bytes note_attribute(const std::string& name, CK_OBJECT_HANDLE object, CK_ATTRIBUTE_TYPE type) {
     CK_ATTRIBUTE* attribute = host.put(Template{{type, Bytes(1024)}});
     const CK_RV rv = host.call(p11().C_GetAttributeValue, session, object, attribute, 1);
     must(rv, name.c_str());
-    secrets.add(name, {static_cast<CK_BYTE*>(attribute->pValue), attribute->ulValueLen});
+    Bytes value = to_bytes({static_cast<CK_BYTE*>(attribute->pValue), attribute->ulValueLen});
+    secrets.add(name, value);
     step("reading " + name, rv);
+    return value;
   }
 
   Bytes run(const std::string& name, CK_C_SignInit start, CK_C_Sign finish, CK_MECHANISM how,
@@ -151,7 +155,8 @@ TEST_P(HostMemory, KeysWithAModulusLeaveNothing) {
     const std::string name = "RSA-" + std::to_string(bits);
     const KeyPair pair = generate_key_pair({{}, bits});
     const CK_OBJECT_HANDLE key = import(name, pair);
-    const CK_OBJECT_HANDLE public_key = create("a public key", rsa_template(pair.public_key, CKO_PUBLIC_KEY));
+    const CK_OBJECT_HANDLE public_key =
+        create("a public key", rsa_template(pair.public_key, CKO_PUBLIC_KEY));
     CK_RSA_PKCS_PSS_PARAMS pss{CKM_SHA256, CKG_MGF1_SHA256, 32};
     CK_RSA_PKCS_OAEP_PARAMS oaep{CKM_SHA256, CKG_MGF1_SHA256, CKZ_DATA_SPECIFIED};
     sign(name, mechanism(CKM_SHA256_RSA_PKCS), key, bytes_of("text"));
@@ -171,10 +176,14 @@ TEST_P(HostMemory, KeysWithAModulusLeaveNothing) {
              Template{{CKA_PRIVATE_EXPONENT, to_bytes(bare.secret.expose())}});
 
   const Template size{{CKA_MODULUS_BITS, 1024}};
-  const CK_OBJECT_HANDLE made =
-      make("generating RSA", p11().C_GenerateKeyPair, host.put(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN)),
-           host.put(size), size.size(), host.put(kStored), kStored.size(), host.put_value<CK_ULONG>(0));
-  for (const auto& [type, part] : kRsaSecrets) note_attribute("a generated RSA key", made, type);
+  const CK_OBJECT_HANDLE made = make(
+      "generating RSA", p11().C_GenerateKeyPair, host.put(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN)),
+      host.put(size), size.size(), host.put(kStored), kStored.size(), host.put_value<CK_ULONG>(0));
+  KeyPair generated{.public_key = {.exponent = {1, 0, 1}}};
+  for (const auto& [type, part] : kRsaSecrets) {
+    generated.*part = SecretBytes(note_attribute("a generated RSA key", made, type));
+  }
+  secrets.add("a generated RSA key", checked_key_pair(std::move(generated)));
 
   const KeyPair dsa = generate_key_pair({generate_domain(KeyType::dsa, 1024, 0)});
   sign_and_note_nonce("DSA", CKM_DSA, dsa, Modulus(dsa.public_key.order));
@@ -185,7 +194,13 @@ TEST_P(HostMemory, KeysWithAModulusLeaveNothing) {
   EXPECT_EQ(leaks(), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(, HostMemory, testing::Values("ifma", "avx2", "openssl"),
+std::vector<const char*> modexp_names() {
+  std::vector<const char*> names = {"openssl"};
+  for (const modexp::Kernel* kernel : modexp::usable_kernels()) names.push_back(kernel->name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(, HostMemory, testing::ValuesIn(modexp_names()),
                          [](const auto& path) { return path.param; });
 
 // The rest does not depend on modexp.
@@ -196,7 +211,8 @@ TEST_P(HostMemoryOnce, KeysOnCurvesLeaveNothing) {
   for (const CurveInfo& info : all_curves()) {
     const std::string name(info.name);
     if (info.type == KeyType::ec) {
-      sign_and_note_nonce(name, CKM_ECDSA, key_on(info.curve), WeierstrassCurve::of(info.curve).order());
+      sign_and_note_nonce(name, CKM_ECDSA, key_on(info.curve),
+                          WeierstrassCurve::of(info.curve).order());
     }
     if (info.type == KeyType::edwards) {
       sign(name, mechanism(CKM_EDDSA), import(name, key_on(info.curve)), bytes_of("text"));
@@ -211,9 +227,9 @@ TEST_P(HostMemoryOnce, KeysOnCurvesLeaveNothing) {
     const CK_MECHANISM_TYPE how = info.type == KeyType::ec        ? CKM_EC_KEY_PAIR_GEN
                                   : info.type == KeyType::edwards ? CKM_EC_EDWARDS_KEY_PAIR_GEN
                                                                   : CKM_EC_MONTGOMERY_KEY_PAIR_GEN;
-    const CK_OBJECT_HANDLE made =
-        make("generating " + name, p11().C_GenerateKeyPair, host.put(mechanism(how)), host.put(curve),
-             curve.size(), host.put(kStored), kStored.size(), host.put_value<CK_ULONG>(0));
+    const CK_OBJECT_HANDLE made = make(
+        "generating " + name, p11().C_GenerateKeyPair, host.put(mechanism(how)), host.put(curve),
+        curve.size(), host.put(kStored), kStored.size(), host.put_value<CK_ULONG>(0));
     note_attribute("a generated " + name + " key", made, CKA_VALUE);
   }
   EXPECT_EQ(leaks(), "");
@@ -264,8 +280,10 @@ TEST_P(HostMemoryOnce, TheLifeOfKeysAndPinsLeavesNothing) {
       import("a wrapping key", CKK_AES, fresh(32), {{CKA_WRAP, true}, {CKA_UNWRAP, true}});
   const CK_MECHANISM how = mechanism(CKM_AES_KEY_WRAP_PAD);
   const std::pair<CK_OBJECT_HANDLE, Template> keys[] = {
-      {import("RSA", generate_key_pair({{}, 1024})), {{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_KEY_TYPE, CKK_RSA}}},
-      {import("P-256", key_on(Curve::p256)), {{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_KEY_TYPE, CKK_EC}}},
+      {import("RSA", generate_key_pair({{}, 1024})),
+       {{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_KEY_TYPE, CKK_RSA}}},
+      {import("P-256", key_on(Curve::p256)),
+       {{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_KEY_TYPE, CKK_EC}}},
       {import("AES", CKK_AES, fresh(32)), secret_key(CKK_AES)}};
   const Template label{{CKA_LABEL, "another"}};
   for (const auto& [key, kind] : keys) {
@@ -282,7 +300,8 @@ TEST_P(HostMemoryOnce, TheLifeOfKeysAndPinsLeavesNothing) {
                                      host.put(pin), pin.size()));
   note_store_keys();
   step("logout", host.call(p11().C_Logout, session));
-  step("a wrong PIN", host.call(p11().C_Login, session, CKU_USER, host.put(old_pin), old_pin.size()),
+  step("a wrong PIN",
+       host.call(p11().C_Login, session, CKU_USER, host.put(old_pin), old_pin.size()),
        CKR_PIN_INCORRECT);
   step("a second login", host.call(p11().C_Login, session, CKU_USER, host.put(pin), pin.size()));
 

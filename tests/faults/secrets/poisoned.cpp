@@ -1,5 +1,5 @@
-// Runs one piece of code on secrets that Valgrind takes for uninitialised memory, so that it reports
-// each branch or address that depends on them. Usage: valgrind poisoned NAME
+// Runs one piece of code on secrets that Valgrind takes for uninitialised memory, so that it
+// reports each branch or address that depends on them. Usage: valgrind poisoned NAME
 #include <sched.h>
 #include <valgrind/memcheck.h>
 

@@ -8,9 +8,12 @@ namespace qhsm::test {
 inline KeyPair key_on(Curve curve) { return generate_key_pair({{curve_info(curve).type, curve}}); }
 
 inline constexpr std::pair<CK_ATTRIBUTE_TYPE, SecretBytes KeyPair::*> kRsaSecrets[] = {
-    {CKA_PRIVATE_EXPONENT, &KeyPair::secret}, {CKA_PRIME_1, &KeyPair::p},
-    {CKA_PRIME_2, &KeyPair::q},               {CKA_EXPONENT_1, &KeyPair::dp},
-    {CKA_EXPONENT_2, &KeyPair::dq},           {CKA_COEFFICIENT, &KeyPair::qinv},
+    {CKA_PRIVATE_EXPONENT, &KeyPair::secret},
+    {CKA_PRIME_1, &KeyPair::p},
+    {CKA_PRIME_2, &KeyPair::q},
+    {CKA_EXPONENT_1, &KeyPair::dp},
+    {CKA_EXPONENT_2, &KeyPair::dq},
+    {CKA_COEFFICIENT, &KeyPair::qinv},
 };
 
 inline Template rsa_template(const PublicKey& key, CK_OBJECT_CLASS object_class) {
@@ -30,7 +33,8 @@ inline Template template_of(const KeyPair& pair) {
     }
     return rsa;
   }
-  constexpr CK_KEY_TYPE kTypes[] = {CKK_RSA, CKK_DSA, CKK_DH, CKK_EC, CKK_EC_EDWARDS, CKK_EC_MONTGOMERY};
+  constexpr CK_KEY_TYPE kTypes[] = {CKK_RSA, CKK_DSA,        CKK_DH,
+                                    CKK_EC,  CKK_EC_EDWARDS, CKK_EC_MONTGOMERY};
   const Template common{{CKA_CLASS, CKO_PRIVATE_KEY},
                         {CKA_KEY_TYPE, kTypes[static_cast<int>(key.type)]},
                         {CKA_VALUE, to_bytes(pair.secret.expose())}};

@@ -60,11 +60,10 @@ TEST(Hash, Shake256HasItsPublishedValue) {
   Bytes out(200);
   shake256({}, out);
   EXPECT_EQ(to_hex(ByteView(out).first(16)), "46b9dd2b0ba88d13233b3feb743eeb24");
-  EXPECT_EQ(digest_of(Hash::shake256, {}), to_bytes(ByteView(out).first(64)));
 }
 
 TEST(Hedge, FillsEveryByteAndNeverRepeats) {
-  for (const std::size_t size : {16, 32, 33, 1000}) {
+  for (const std::size_t size : {16, 32, 33, 1000, 5000}) {
     std::set<Bytes> seen;
     Bytes any(size);
     for (int i = 0; i < 100; ++i) {

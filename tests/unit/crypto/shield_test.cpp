@@ -16,7 +16,9 @@ using namespace std::chrono_literals;
 
 Bytes opened(const Shielded& shielded) { return to_bytes(Unshielded(shielded).expose()); }
 
-MutableBytes writable(ByteView bytes) { return {const_cast<std::uint8_t*>(bytes.data()), bytes.size()}; }
+MutableBytes writable(ByteView bytes) {
+  return {const_cast<std::uint8_t*>(bytes.data()), bytes.size()};
+}
 
 TEST(Shield, GivesBackWhatItHides) {
   std::mt19937_64 random(8);
