@@ -128,10 +128,10 @@ void Secrets::add(const std::string& name, const KeyPair& pair) {
   }
 }
 
-void Secrets::add_store_keys(const std::string& path, ByteView pin) {
+void Secrets::add_store_keys(const std::string& path, store::Role role, ByteView pin) {
   const store::HeaderBlock header = read_header(path);
-  const store::RoleSlot& slot = header.slot(store::Role::user);
-  const store::RoleKeys keys = store::unlock_role(header.id, slot, {.pin = pin});
+  const store::RoleSlot& slot = header.slot(role);
+  const store::RoleKeys keys = store::unlock_role(header.id, slot, {role, pin});
   Bytes stretched(store::kKeySize);
   require(crypto_pwhash_argon2id(stretched.data(), stretched.size(), text_of(pin).data(),
                                  pin.size(), slot.salt.data(), slot.cost.passes,

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "crypto/keys.hpp"
+#include "store/profile.hpp"
 
 namespace qhsm::test {
 
@@ -37,7 +38,7 @@ class Secrets {
   // With the values that are derived from it in use.
   void add(const std::string& name, const KeyPair& pair);
   // The PIN, and every key that it leads to in the store at `path`.
-  void add_store_keys(const std::string& path, ByteView pin);
+  void add_store_keys(const std::string& path, store::Role role, ByteView pin);
 
   // One line for each secret and step, or empty.
   std::string found_in(const Dumps& dumps) const;
