@@ -50,7 +50,8 @@ class HostMemory : public testing::TestWithParam<const char*> {
 
   void note_store_keys() {
     for (const auto& token : std::filesystem::directory_iterator(home / "tokens")) {
-      if (token.is_directory()) secrets.add_store_keys(token.path() / "token.db", store::Role::user, pin);
+      if (token.is_directory())
+        secrets.add_store_keys(token.path() / "token.db", store::Role::user, pin);
     }
   }
 

@@ -23,8 +23,9 @@ class NodeMemory : public ModuleTest, public testing::WithParamInterface<const c
     nodes = shape.nodes;
     for (unsigned node = 1; node <= nodes; ++node) {
       const std::string file = read_file(group->folder(node) + "/credential");
-      secrets.add_store_keys(group->folder(node) + "/node.db", store::Role::so,
-                             wire::parse_key_file(wire::KeyFileKind::credential, bytes_of(file)).expose());
+      secrets.add_store_keys(
+          group->folder(node) + "/node.db", store::Role::so,
+          wire::parse_key_file(wire::KeyFileKind::credential, bytes_of(file)).expose());
     }
     expect_clean("starting");
   }
@@ -77,7 +78,8 @@ class NodeMemory : public ModuleTest, public testing::WithParamInterface<const c
   void import_and_use(const std::string& name, const KeyPair& pair, CK_MECHANISM_TYPE how) {
     secrets.add(name, pair);
     const CK_OBJECT_HANDLE key = session.create(
-        template_of(pair) + Template{{CKA_TOKEN, true}, {CKA_SIGN, true}, {CKA_DERIVE, how == CKM_ECDSA}});
+        template_of(pair) +
+        Template{{CKA_TOKEN, true}, {CKA_SIGN, true}, {CKA_DERIVE, how == CKM_ECDSA}});
     expect_clean("importing " + name);
     session.sign(mechanism(how), key, Bytes(32, 1));
     expect_clean("signing with " + name);
