@@ -20,6 +20,7 @@ Core::Core(OpenedNode& node, unsigned thread_count)
       quotas(saved_quotas(rows)),
       audit(node.store, scribe) {
   scribe.every(1s, [this] { save_quotas(); });
+  scribe.every(1h, [this] { rows.scrub(); });
 }
 
 void Core::save_quotas() {

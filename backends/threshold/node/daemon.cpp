@@ -83,6 +83,7 @@ void run(Core& core, const std::string& address) {
   core.audit.flush();
   core.save_quotas();
   core.rows.write();
+  core.rows.scrub();
   log(Severity::info, "stopped");
 }
 

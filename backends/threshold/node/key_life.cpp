@@ -9,8 +9,9 @@
 namespace qhsm::node {
 namespace {
 
-// How long a node can tell the others that a key is gone.
+// How long a node can tell the others that a key is gone, and of how many.
 constexpr Millis kTombstoneLife = Millis{30} * 86'400'000;
+constexpr std::size_t kMaxTombstones = 5000;
 constexpr auto kUseSavingPeriod = 1h;
 
 struct StoredFacts {
@@ -30,6 +31,18 @@ wire::KeyFacts facts_of(const Key& key) { return key.facts ? *key.facts : wire::
 
 void set_facts(Key& key, wire::KeyFacts facts) {
   key.facts = std::make_shared<const wire::KeyFacts>(std::move(facts));
+}
+
+using Tombstones = std::vector<std::pair<Millis, ItemId>>;
+
+Tombstones outworn(Tombstones all, Millis now) {
+  if (all.size() > kMaxTombstones) {
+    std::ranges::sort(all);
+    all.resize(all.size() - kMaxTombstones);
+  } else {
+    std::erase_if(all, [&](const auto& each) { return each.first + kTombstoneLife >= now; });
+  }
+  return all;
 }
 
 }  // namespace
@@ -216,9 +229,10 @@ void KeyLife::tidy() {
   std::vector<ItemId> overdue;
   std::vector<ItemId> abandoned;
   std::vector<Key> changed;
+  Tombstones tombstones;
   core_.keys.for_each({}, [&](const Key& key, Millis last_used) {
     if (!key.held()) {
-      if (key.since + kTombstoneLife < now) changed.push_back(Key{key.id});
+      tombstones.emplace_back(key.since, key.id);
     } else if (must_be_erased(key)) {
       doomed.push_back(key.id);
     } else if (key.state() == wire::KeyState::retired) {
@@ -232,6 +246,7 @@ void KeyLife::tidy() {
     return true;
   });
   for (const Key& key : changed) set_lazily(key);
+  for (const auto& [since, id] : outworn(std::move(tombstones), now)) set_lazily(Key{id});
   erase(doomed, "as ordered");
   erase(overdue, "after the purge delay");
   erase(abandoned, "as an unused session key");

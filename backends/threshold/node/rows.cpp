@@ -56,6 +56,9 @@ void Rows::write(std::vector<Change> changes) {
     if (const auto stored = ids_.find(entry->first); first && stored != ids_.end()) {
       id = stored->second;
     }
+    if (id && (change.table == Table::protocol || change.table == Table::whole_keys)) {
+      erased_secret_ = true;
+    }
     if (!change.value) {
       if (id) transaction.erase(*id);
       id.reset();
@@ -90,6 +93,13 @@ void Rows::write(Change change) {
   std::vector<Change> changes;
   changes.push_back(std::move(change));
   write(std::move(changes));
+}
+
+void Rows::scrub() {
+  const std::scoped_lock lock(mutex_);
+  if (!erased_secret_) return;
+  store_.rotate();
+  erased_secret_ = false;
 }
 
 void Rows::defer(Change change) {

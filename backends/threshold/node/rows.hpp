@@ -43,6 +43,11 @@ class Rows {
   // For a change that needs no disk sync of its own.
   void defer(Change change);
 
+  // The store zeroes what it erases, but SQLite can leave a stray copy in a page's unused space. If
+  // a secret has been erased since the last call, this changes the master key, which voids them
+  // all.
+  void scrub();
+
  private:
   using Place = std::pair<Table, Bytes>;
 
@@ -50,6 +55,7 @@ class Rows {
   std::mutex mutex_;
   std::map<Place, store::RecordId> ids_;
   std::vector<Change> deferred_;
+  bool erased_secret_ = false;
 };
 
 }  // namespace qhsm::node

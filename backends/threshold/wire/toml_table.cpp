@@ -4,11 +4,29 @@
 #include <toml++/toml.h>
 
 #include <ctime>
+#include <ranges>
 #include <sstream>
 
 #include "base/error.hpp"
 
 namespace qhsm::wire {
+
+namespace {
+
+// toml++ limits the nesting of arrays and inline tables, but recurses once for each part of a
+// dotted key. A key fits on one line, and keys nest only through lines that open a bracket.
+void limit_depth(std::string_view text) {
+  constexpr std::ptrdiff_t kMaxDots = 1000;
+  std::ptrdiff_t nested_dots = 0;
+  for (const auto characters : text | std::views::split('\n')) {
+    const std::string_view line(characters.begin(), characters.end());
+    const std::ptrdiff_t dots = std::ranges::count(line, '.');
+    if (line.find_first_of("[{") != std::string_view::npos) nested_dots += dots;
+    require(std::max(dots, nested_dots) <= kMaxDots, CKR_DATA_INVALID, "its keys nest too deeply");
+  }
+}
+
+}  // namespace
 
 struct TomlTable::Node {
   std::shared_ptr<const toml::table> document;
@@ -18,6 +36,7 @@ struct TomlTable::Node {
 TomlTable TomlTable::parse(std::string_view text) {
   require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"), CKR_DATA_INVALID,
           "the file is in UTF-16: save it as UTF-8");
+  limit_depth(text);
   try {
     const auto document = std::make_shared<const toml::table>(toml::parse(text));
     return TomlTable(std::make_shared<const Node>(Node{document, *document}));
