@@ -1,5 +1,7 @@
 #include "group/commands.hpp"
 
+#include "group/plan.hpp"
+
 namespace qhsm::cli {
 
 Commands group_commands() {
@@ -8,6 +10,7 @@ Commands group_commands() {
                           order_commands, signing_commands}) {
     for (Command& command : part()) all.push_back(std::move(command));
   }
+  all.push_back(plan_command());
   return all;
 }
 

@@ -5,6 +5,7 @@ cli_group_sources = files(
   'inspection.cpp',
   'key_files.cpp',
   'orders.cpp',
+  'plan.cpp',
   'signing.cpp',
   'trial.cpp',
   'trial_group.cpp',

@@ -83,6 +83,7 @@ std::optional<GroupShape> recommend(const PlanLimits& limits, const LatencyModel
       const GroupShape shape{n, k};
       const unsigned needed = limits.ecdsa ? 2 * k - 1 : k;
       if (needed + limits.spare_nodes > n || latency(shape) > limits.latency_milliseconds) continue;
+      if (limits.survival && n < 2 * k - 1) continue;
       const double hazard = yearly_hazard(shape, epoch_of(shape), limits.attack_time);
       if (!best || hazard < least) {
         best = shape;

@@ -50,6 +50,7 @@ struct PlanLimits {
   unsigned spare_nodes = 0;  // That may be down while keys stay usable.
   bool ecdsa = false;
   double attack_time = 0;
+  bool survival = false;  // n >= 2k-1, so that k-1 cheaters cannot destroy a key.
 };
 
 // The shape with the least risk per year, if any meets the limits. `epoch_of` gives each shape's.

@@ -13,3 +13,9 @@ test('protocol-simulation', protocol_test,
   args: '--gtest_filter=Simulation*',
   suite: 'unit',
   timeout: 1800)
+test('group-plan', find_program('python3'),
+  args: ['-B', files('plan_command_test.py')],
+  env: test_env,
+  depends: products,
+  suite: 'module',
+  timeout: 300)

@@ -69,6 +69,7 @@ TEST(Plan, KeepsSpareNodesAndWhatEcdsaNeeds) {
   EXPECT_EQ(best({.most_nodes = 5, .spare_nodes = 1, .attack_time = 3600}), (GroupShape{5, 4}));
   EXPECT_EQ(best({.most_nodes = 5, .spare_nodes = 1, .ecdsa = true, .attack_time = 3600}),
             (GroupShape{4, 2}));
+  EXPECT_EQ(best({.most_nodes = 6, .attack_time = 3600, .survival = true}), (GroupShape{5, 3}));
   EXPECT_EQ(best({.ecdsa = true, .attack_time = 3600}), (GroupShape{9, 5}));
   EXPECT_EQ(best({.most_nodes = 2, .spare_nodes = 1, .attack_time = 3600}), std::nullopt);
 }
