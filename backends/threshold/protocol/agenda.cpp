@@ -22,7 +22,17 @@ double work_of(const Record& record, const Membership& members) {
   return each * (members.k - 1 + members.n());
 }
 
+// Another dealer would be no better, and might be dead.
+bool passes_by_itself(Check check) {
+  return is_race(check) || check == Check::busy || check == Check::unknown_group;
+}
+
 }  // namespace
+
+bool is_race(Check check) {
+  return check == Check::old_version || check == Check::parent || check == Check::not_due ||
+         check == Check::not_set_up;
+}
 
 HoldingPtr Agenda::parent_of(const ItemId& id, Ceremony kind) const {
   if (kind != Ceremony::restore) return ledger_.current(id);
@@ -193,7 +203,7 @@ void Agenda::start_sweep(Moment now) {
   const auto epoch = static_cast<Steady>(settings_.epoch);
   std::erase_if(set_aside_, [&](const auto& entry) { return entry.second <= now.steady; });
   const auto eligible = [&](const ItemId& id, const LedgerItem& item) {
-    return item.current && !ledger_.is_superseded(*item.current) && !item.alarmed() &&
+    return item.current && !ledger_.is_superseded(*item.current) && !item.alarmed() && !item.lost &&
            !set_aside_.contains(id);
   };
   Steady oldest = now.steady;
@@ -212,17 +222,18 @@ void Agenda::start_sweep(Moment now) {
 }
 
 std::optional<Proposal> Agenda::next_due(Moment now, const Activity& activity) {
-  if (!ledger_.newest()->number_of(settings_.identity) || activity.refreshing ||
-      now.steady < others_until_) {
-    return std::nullopt;
+  if (!ledger_.newest()->number_of(settings_.identity)) return std::nullopt;
+  if (committee_since_ != ledger_.newest()->since) {
+    // Whoever has been proposing may be gone.
+    committee_since_ = ledger_.newest()->since;
+    others_until_ = now.steady + turn();
   }
+  if (activity.refreshing || now.steady < others_until_) return std::nullopt;
   if (!ledger_.epoch()) {
-    if (!set_up_at_) set_up_at_ = now.steady + turn();
     const LedgerItem* item = ledger_.find(ledger_.newest()->committee());
-    if (now.steady < *set_up_at_ || (item != nullptr && item->alarmed())) return std::nullopt;
+    if (item != nullptr && (item->alarmed() || item->lost)) return std::nullopt;
     return Proposal{.kind = Ceremony::set_up};
   }
-  set_up_at_.reset();
   if (sweep_.empty() && now.steady >= scan_at_) start_sweep(now);
   Proposal proposal{.kind = Ceremony::refresh,
                     .parents = take_batch(sweep_, Ceremony::refresh, now, activity)};
@@ -290,7 +301,7 @@ void Agenda::own_failed(const Objection& objection, const Failure& failure, Mome
   for (const Dealer& dealer : last_dealers_) {
     const bool suspected =
         failure.culprit ? failure.culprit == dealer.holder : failure.check == Check::timeout;
-    if (suspected) ++blame_[dealer.holder];
+    if (suspected && !passes_by_itself(failure.check)) ++blame_[dealer.holder];
   }
   for (Job& job : jobs_) job.last_failure = failure;
 }

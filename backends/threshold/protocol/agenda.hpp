@@ -10,6 +10,10 @@
 
 namespace qhsm::threshold {
 
+// Whether the check fails among honest nodes that act at the same moment, so that the next attempt
+// will mend it.
+bool is_race(Check check);
+
 struct AdminJob {
   Ticket ticket = 0;
   Ceremony kind = Ceremony::refresh;
@@ -72,7 +76,7 @@ class Agenda {
   std::map<IdentityKey, unsigned> blame_;
   std::vector<Dealer> last_dealers_;
   Version to_exceed_;
-  std::optional<Steady> set_up_at_;
+  std::optional<std::uint64_t> committee_since_;
   Steady retry_at_ = 0, scan_at_ = 0, others_until_ = 0;
   unsigned failures_ = 0;
 };

@@ -15,11 +15,6 @@ namespace {
 constexpr std::size_t kMaxCreations = 256;
 constexpr Steady kUpkeepInterval = 2000;
 
-// These come of honest nodes acting at the same moment, and the next attempt mends them.
-bool is_race(Check check) {
-  return check == Check::old_version || check == Check::parent || check == Check::not_due;
-}
-
 // Runs `action`, and returns the check that it failed, if any.
 std::optional<Objection> objection_from(auto action) {
   try {

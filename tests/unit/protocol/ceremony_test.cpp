@@ -287,6 +287,18 @@ TEST(Reshare, GoesAroundADeadNodeWhichErasesWhenItReturns) {
   EXPECT_TRUE(cluster.machine(2).served.empty());
 }
 
+TEST(Reshare, DoesNotTurnToADeadDealerBecauseALiveOneWasNotReady) {
+  Cluster cluster(2, 3);
+  const ItemId id = cluster.generate(Curve::ed25519);
+  cluster.machine(3).down = true;
+  cluster.regroup(2, {2, 4, 5});
+  const Millis start = cluster.now;
+  ASSERT_EQ(cluster.reshare(1), std::nullopt);
+  EXPECT_LT(cluster.now - start, 1000);
+  EXPECT_TRUE(cluster.agree_on(id));
+  for (const auto& machine : cluster.machines) EXPECT_TRUE(machine->troubles.empty());
+}
+
 TEST(Reshare, RefusesAShapeThatAnEcdsaKeyCannotUseBeforeMovingAny) {
   Cluster cluster(2, 3, {.batch = 1});
   const Keys keys(cluster);

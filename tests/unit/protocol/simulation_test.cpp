@@ -31,6 +31,26 @@ class Simulation {
     add(split_key(cluster.members(), kClient, kAllUses, rsa_key(), cluster.now, seeded_random));
   }
 
+  // Machines 1 to 3 are backed up and wiped, and 4 to 6 are set up in their place.
+  void lose_every_node() {
+    for (const auto& machine : cluster.machines) {
+      backups_.push_back(machine->member->backup(0, cluster.now));
+      machine->disk.clear();
+      machine->restart();
+    }
+    cluster.regroup(2, {4, 5, 6});
+    cluster.await_set_up();
+  }
+  std::optional<Failure> restore() {
+    std::vector<StandIn> stand_ins;
+    for (const NodeId node : {1, 2}) {
+      Machine& machine = cluster.node(node);
+      stand_ins.push_back(
+          {machine.member->load_backup(backups_[node].parts[0].expose()), machine.identity});
+    }
+    return cluster.restore(4, stand_ins);
+  }
+
   // Ends the faults. The group must then settle, with every key as it was.
   void heal_and_check() {
     cluster.tap = {};
@@ -72,6 +92,7 @@ class Simulation {
   }
 
   std::map<ItemId, Version> highest_;
+  std::vector<Backup> backups_;
 };
 
 // One node damages or withholds some of what it sends, and replays old messages.
@@ -138,19 +159,26 @@ TEST_P(CrashAtEachStep, OfEachNodeLosesNoKey) {
       SCOPED_TRACE("machine " + std::to_string(victim) + ", step " + std::to_string(step));
       Simulation run(2, 3, {.seed = step, .set_up = kind != Ceremony::set_up});
       Cluster& cluster = run.cluster;
-      if (kind == Ceremony::refresh || kind == Ceremony::reshare) run.generate(Curve::p256);
+      if (kind >= Ceremony::refresh) run.generate(Curve::p256);
+      if (kind == Ceremony::restore) run.lose_every_node();
       if (kind == Ceremony::reshare) {
         cluster.regroup(2, {2, 3, 4});
         cluster.await_set_up();
       }
-      cluster.machine(victim).crash_in = step;
+      Machine& crashing = cluster.machine(victim + (kind == Ceremony::restore ? 3 : 0));
+      crashing.crash_in = step;
       if (kind == Ceremony::set_up) cluster.await_set_up();
       if (kind == Ceremony::import) run.import_rsa();
       if (kind == Ceremony::generate) run.generate(Curve::p256);
       if (kind == Ceremony::refresh) cluster.refresh();
       if (kind == Ceremony::reshare) cluster.reshare();
-      if (cluster.machine(victim).crashes == 0) break;
+      if (kind == Ceremony::restore) run.restore();
+      if (crashing.crashes == 0) break;
       ++crashes;
+      // A crash drops the backup that a node had loaded, so the operator runs the restore again.
+      if (kind == Ceremony::restore) {
+        ASSERT_EQ(run.restore(), std::nullopt);
+      }
       run.heal_and_check();
     }
   }
@@ -159,7 +187,7 @@ TEST_P(CrashAtEachStep, OfEachNodeLosesNoKey) {
 
 INSTANTIATE_TEST_SUITE_P(Simulation, CrashAtEachStep,
                          testing::Values(Ceremony::set_up, Ceremony::import, Ceremony::generate,
-                                         Ceremony::refresh, Ceremony::reshare));
+                                         Ceremony::refresh, Ceremony::reshare, Ceremony::restore));
 
 }  // namespace
 }  // namespace qhsm::threshold::test
