@@ -1,7 +1,9 @@
 // Digests, encryption and signatures, in one part and in many.
 #include "base/owned.hpp"
+#include "crypto/hash.hpp"
 #include "cryptoki/arguments.hpp"
 #include "cryptoki/library.hpp"
+#include "object/templates.hpp"
 #include "token/keys.hpp"
 
 using namespace qhsm;
@@ -114,6 +116,10 @@ CK_RV C_DigestKey(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE key) {
     const auto object = required_object(session.token(), key, CKR_KEY_HANDLE_INVALID);
     require(is_key(object->object_class()), CKR_KEY_HANDLE_INVALID, "the object is not a key");
     require(object->object_class() == CKO_SECRET_KEY, CKR_KEY_INDIGESTIBLE, "it is no secret key");
+    // HMAC replaces a key longer than a block by its hash, so that digest would be the key.
+    require(object->key.secret.size() <= block_size(Hash::sha256) ||
+                reveals_secrets(object->attributes),
+            CKR_KEY_INDIGESTIBLE, "a protected key of over 64 bytes is not digested");
     step->absorb(object->material().expose());
     step.carry_on();
   });

@@ -10,14 +10,24 @@ namespace {
 constexpr std::size_t kLongest = 65536;
 
 constexpr SecretKeyType kTypes[] = {
-    {CKK_AES, 16, 8, 32, true},           {CKK_DES2, 16, 1, 16, true, true},
-    {CKK_DES3, 24, 1, 24, true, true},    {CKK_CHACHA20, 32, 1, 32, true},
-    {CKK_GENERIC_SECRET, 1, 1, kLongest}, {CKK_HKDF, 1, 1, kLongest},
-    {CKK_MD5_HMAC, 1, 1, kLongest},       {CKK_SHA_1_HMAC, 1, 1, kLongest},
-    {CKK_SHA224_HMAC, 1, 1, kLongest},    {CKK_SHA256_HMAC, 1, 1, kLongest},
-    {CKK_SHA384_HMAC, 1, 1, kLongest},    {CKK_SHA512_HMAC, 1, 1, kLongest},
-    {CKK_SHA3_224_HMAC, 1, 1, kLongest},  {CKK_SHA3_256_HMAC, 1, 1, kLongest},
-    {CKK_SHA3_384_HMAC, 1, 1, kLongest},  {CKK_SHA3_512_HMAC, 1, 1, kLongest},
+    {CKK_AES, 16, 8, 32, true},
+    {CKK_DES2, 16, 1, 16, true, true},
+    {CKK_DES3, 24, 1, 24, true, true},
+    {CKK_CHACHA20, 32, 1, 32, true},
+    {CKK_GENERIC_SECRET, 1, 1, kLongest},
+    {CKK_HKDF, 1, 1, kLongest},
+    {CKK_MD5_HMAC, 1, 1, kLongest},
+    {CKK_SHA_1_HMAC, 1, 1, kLongest},
+    {CKK_SHA224_HMAC, 1, 1, kLongest},
+    {CKK_SHA256_HMAC, 1, 1, kLongest},
+    {CKK_SHA384_HMAC, 1, 1, kLongest},
+    {CKK_SHA512_HMAC, 1, 1, kLongest},
+    {CKK_SHA512_224_HMAC, 1, 1, kLongest},
+    {CKK_SHA512_256_HMAC, 1, 1, kLongest},
+    {CKK_SHA3_224_HMAC, 1, 1, kLongest},
+    {CKK_SHA3_256_HMAC, 1, 1, kLongest},
+    {CKK_SHA3_384_HMAC, 1, 1, kLongest},
+    {CKK_SHA3_512_HMAC, 1, 1, kLongest},
 };
 
 }  // namespace

@@ -90,6 +90,16 @@ void inherit(Attributes& key, const Attributes& parent, const Derived& derived) 
   if (!parent.flag(CKA_NEVER_EXTRACTABLE)) key.set_flag(CKA_NEVER_EXTRACTABLE, false);
 }
 
+// A derivation's shorter results are pieces of its longer ones.
+constexpr std::size_t kLeastUnguessable = 16;
+
+// Of a CKA_DERIVE_TEMPLATE. Without such a demand, the caller may read what it derives anyway.
+bool demands_secrecy(const Attributes& demanded) {
+  return !demanded.has(CKA_VALUE_LEN) &&
+         (demanded.flag(CKA_SENSITIVE) ||
+          (demanded.has(CKA_EXTRACTABLE) && !demanded.flag(CKA_EXTRACTABLE)));
+}
+
 KeyPair unwrapped_pair(ByteView pkcs8) try { return from_pkcs8(pkcs8); } catch (const Error&) {
   // One answer for every fault, so that the codes tell nothing about the plaintext.
   fail(CKR_WRAPPED_KEY_INVALID, "the wrapped data is not a supported private key");
@@ -223,7 +233,8 @@ CK_OBJECT_HANDLE derive_key(const Caller& caller, const CK_MECHANISM& mechanism,
         parents.emplace_back(key_for_one_step(caller.token, handle, CKA_DERIVE, mechanism)));
   };
   auto base_key = lookup(base);
-  given.agree_all(nested(*parents.front(), CKA_DERIVE_TEMPLATE));
+  const Attributes demanded = nested(*parents.front(), CKA_DERIVE_TEMPLATE);
+  given.agree_all(demanded);
   agree_number(given, CKA_CLASS, CKO_SECRET_KEY);
   if (!given.has(CKA_KEY_TYPE)) given.set_number(CKA_KEY_TYPE, CKK_GENERIC_SECRET);
   if (given.number(CKA_VALUE_LEN) == 0) given.erase(CKA_VALUE_LEN);  // NSS's "no preference".
@@ -231,6 +242,8 @@ CK_OBJECT_HANDLE derive_key(const Caller& caller, const CK_MECHANISM& mechanism,
 
   Derived derived =
       derive_secret(mechanism, std::move(base_key), wanted_size(key, CKR_KEY_SIZE_RANGE), lookup);
+  require(derived.value.size() >= kLeastUnguessable || !demands_secrecy(demanded),
+          CKR_KEY_SIZE_RANGE, "a key this short could be guessed, and would give longer ones away");
   key.set_flag(CKA_ALWAYS_SENSITIVE, true).set_flag(CKA_NEVER_EXTRACTABLE, true);
   for (const auto& parent : parents) inherit(key, parent->attributes, derived);
   if (!key.flag(CKA_SENSITIVE)) key.set_flag(CKA_ALWAYS_SENSITIVE, false);

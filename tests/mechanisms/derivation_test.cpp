@@ -130,5 +130,24 @@ TEST_F(Derivation, SplicingNeitherUnprotectsNorSplitsAProtectedKey) {
   }
 }
 
+TEST_F(Derivation, ADeriveTemplateThatDemandsSecrecyAllowsNoGuessableKey) {
+  CK_BBOOL yes = CK_TRUE;
+  const CK_ATTRIBUTE sensitive{CKA_SENSITIVE, &yes, sizeof yes};
+  const Bytes demand = to_bytes({reinterpret_cast<const CK_BYTE*>(&sensitive), sizeof sensitive});
+  const CK_OBJECT_HANDLE base = secret(CKK_AES, sample(16), {{CKA_DERIVE_TEMPLATE, demand}});
+  const CK_MECHANISM how = mechanism(CKM_SHA256_KEY_DERIVATION);
+  EXPECT_OK(try_derive(how, base, {{CKA_VALUE_LEN, 16}}));
+  EXPECT_EQ(try_derive(how, base, {{CKA_VALUE_LEN, 15}}), CKR_KEY_SIZE_RANGE);
+}
+
+TEST_F(Derivation, TheDigestOfALongProtectedKeyIsWithheld) {
+  CK_MECHANISM how = mechanism(CKM_SHA256);
+  const Template sensitive{{CKA_SENSITIVE, true}};
+  ASSERT_OK(p11().C_DigestInit(session, &how));
+  EXPECT_OK(p11().C_DigestKey(session, secret(CKK_GENERIC_SECRET, sample(64), sensitive)));
+  EXPECT_EQ(p11().C_DigestKey(session, secret(CKK_GENERIC_SECRET, sample(65), sensitive)),
+            CKR_KEY_INDIGESTIBLE);
+}
+
 }  // namespace
 }  // namespace qhsm::test

@@ -35,7 +35,7 @@ class Groups : public MechanismTest {
     const CK_OBJECT_HANDLE made = session.generate(mechanism(generator), {{CKA_PRIME_BITS, bits}});
     const Bytes prime = session.get(made, CKA_PRIME);
     EXPECT_EQ(bit_length(prime), static_cast<std::size_t>(bits));
-    const Template fields{{CKA_PRIME, prime}, {CKA_BASE, session.get(made, CKA_BASE)}};
+    Template fields{{CKA_PRIME, prime}, {CKA_BASE, session.get(made, CKA_BASE)}};
     if (generator != CKM_DSA_PARAMETER_GEN) return fields;
     return fields + Template{{CKA_SUBPRIME, session.get(made, CKA_SUBPRIME)}};
   }
