@@ -1,5 +1,6 @@
 #include "store/backup_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "base/error.hpp"
@@ -16,7 +17,7 @@ constexpr std::size_t kMaxFrame = kMaxRecordSize + 4096;
 }  // namespace
 
 BackupWriter::BackupWriter(const std::filesystem::path& path)
-    : path_(path), file_(path), stream_(std::fopen(file_.path().c_str(), "r+be")) {
+    : path_(path), file_(path), stream_(::fdopen(::fcntl(file_.fd(), F_DUPFD_CLOEXEC, 0), "wb")) {
   if (!stream_) fail_on("write", path_);
   write(bytes_of(kMagic));
   write(big_endian(kBackupFormat));

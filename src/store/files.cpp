@@ -17,6 +17,14 @@ void fail_on(std::string_view action, const std::filesystem::path& path) {
                               std::generic_category().message(cause)));
 }
 
+std::filesystem::path in_real_folder(const std::filesystem::path& path) {
+  const auto whole = std::filesystem::absolute(path);
+  // Opening the file then gives the reason.
+  std::error_code unresolved;
+  const auto folder = std::filesystem::canonical(whole.parent_path(), unresolved);
+  return unresolved ? whole : folder / whole.filename();
+}
+
 std::filesystem::path journal_of(const std::filesystem::path& path) {
   return path.native() + "-journal";
 }
@@ -34,8 +42,7 @@ void set_access(int fd, const std::filesystem::path& path, std::optional<gid_t> 
   if (::fchmod(fd, group ? 0660 : 0600) != 0) fail_on("change the permissions of", path);
 }
 
-PendingFile::PendingFile(const std::filesystem::path& target)
-    : target_(std::filesystem::absolute(target)) {
+PendingFile::PendingFile(const std::filesystem::path& target) : target_(in_real_folder(target)) {
   std::string name = target_.parent_path() / ".qhsm-unfinished-XXXXXX";
   fd_ = FileDescriptor(::mkostemp(name.data(), O_CLOEXEC));
   if (!fd_) fail_on("create", target_);

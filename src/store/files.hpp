@@ -14,6 +14,8 @@ namespace qhsm::store {
 // Throws an Error that says "cannot `action` `path`" and gives errno's reason.
 [[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path);
 
+// Absolute, with links resolved in all but the last name.
+std::filesystem::path in_real_folder(const std::filesystem::path& path);
 std::filesystem::path journal_of(const std::filesystem::path& path);
 void sync_folder_of(const std::filesystem::path& path);
 // Mode 0660 for `group`, or 0600 without one.

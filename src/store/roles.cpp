@@ -17,8 +17,9 @@ Key parse_recovery_key(ByteView text) {
   Key key;
   std::size_t size = 0;
   const bool valid = !text.empty() &&
-                     sodium_hex2bin(key.expose_for_write().data(), kKeySize, text_of(text).data(),
-                                    text.size(), "- \t\r\n", &size, nullptr) == 0 &&
+                     sodium_hex2bin(key.expose_for_write().data(), kKeySize,
+                                    reinterpret_cast<const char*>(text.data()), text.size(),
+                                    "- \t\r\n", &size, nullptr) == 0 &&
                      size == kKeySize;
   require(valid, CKR_PIN_INCORRECT, "a recovery key has 64 hexadecimal digits");
   return key;

@@ -31,9 +31,10 @@ Connection::Connection(std::filesystem::path path, Wait wait)
     : path_(std::move(path)), wait_(std::move(wait)) {
   OnExit failed([this] { close(); });
   // The VFS is named because the host may have changed the default one.
-  check(sqlite3_open_v2(path_.c_str(), &db_,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE,
-                        "unix"));
+  check(sqlite3_open_v2(
+      path_.c_str(), &db_,
+      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE,
+      "unix"));
   sqlite3_extended_result_codes(db_, 1);
   distrust_the_file(db_);
   if (wait_) {

@@ -25,7 +25,7 @@ class Connection {
   // lock. It pauses and returns true, or returns false to give up. It must not throw.
   using Wait = std::function<bool(int)>;
 
-  // The file must exist.
+  // The file must exist, with no symbolic link in its path.
   explicit Connection(std::filesystem::path path, Wait wait = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;

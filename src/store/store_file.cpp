@@ -20,6 +20,9 @@ using namespace std::chrono_literals;
 constexpr off_t kJournalModeAt = 18;
 constexpr off_t kCommitCountAt = 24;
 
+// Whoever shares the folder can put a link or a pipe in a file's place at any moment.
+constexpr int kOpenSafely = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+
 constexpr std::int64_t kLookEveryMs = 90;
 // Long enough for another process to rotate or back up a very large store.
 constexpr auto kPatience = 60s;
@@ -52,7 +55,7 @@ void refuse_foreign_journal(const std::filesystem::path& journal) {
   if (::lstat(journal.c_str(), &status) != 0) return;
   std::array<std::uint8_t, 8> tail{};
   if (S_ISREG(status.st_mode)) {
-    const FileDescriptor fd(::open(journal.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const FileDescriptor fd(::open(journal.c_str(), O_RDONLY | kOpenSafely));
     if (::pread(fd.get(), tail.data(), tail.size(), status.st_size - 8) != 8) return;
     if (tail != kMagic) return;
   }
@@ -61,13 +64,11 @@ void refuse_foreign_journal(const std::filesystem::path& journal) {
 
 }  // namespace
 
-StoreFile::StoreFile(std::filesystem::path path) : path_(std::move(path)) {
-  std::error_code unresolved;
-  real_path_ = std::filesystem::canonical(path_, unresolved);
-  if (unresolved) real_path_ = std::filesystem::absolute(path_);
-  folder_ = real_path_.parent_path();
-  journal_ = journal_of(real_path_);
-}
+StoreFile::StoreFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      real_path_(in_real_folder(path_)),
+      folder_(real_path_.parent_path()),
+      journal_(journal_of(real_path_)) {}
 
 StoreFile::~StoreFile() {
   disconnect();
@@ -96,7 +97,7 @@ bool StoreFile::is_open_file(const struct stat& status) const noexcept {
 // A process that has dropped the right to look goes on with the file it has.
 bool StoreFile::still_at_path() const noexcept {
   struct stat status{};
-  return ::stat(real_path_.c_str(), &status) == 0 ? is_open_file(status) : errno == EACCES;
+  return ::lstat(real_path_.c_str(), &status) == 0 ? is_open_file(status) : errno == EACCES;
 }
 
 std::uint32_t StoreFile::commit_count() const noexcept {
@@ -130,7 +131,10 @@ void StoreFile::disconnect() noexcept {
 }
 
 void StoreFile::open_descriptor() {
-  FileDescriptor fresh(::open(real_path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  FileDescriptor fresh(::open(real_path_.c_str(), O_RDONLY | kOpenSafely));
+  if (!fresh && errno == ELOOP) {
+    refuse(CKR_TOKEN_NOT_RECOGNIZED, path_, "this is a symbolic link; link to its folder instead");
+  }
   if (!fresh && errno == ENOENT) refuse(CKR_DEVICE_REMOVED, path_, "there is no such token file");
   struct stat status{};
   if (!fresh || ::fstat(fresh.get(), &status) != 0) fail_on("open", path_);
@@ -239,8 +243,10 @@ void StoreFile::share_with(std::optional<gid_t> group) { set_access(fd_, path_, 
 
 // Other processes watch the old file's count of commits, so raising it makes them look at the path.
 void StoreFile::retire(const std::function<void()>& take_away) {
-  const FileDescriptor old(::open(real_path_.c_str(), O_WRONLY | O_CLOEXEC));
-  if (!old) fail_on("open", path_);
+  const FileDescriptor old(::open(real_path_.c_str(), O_WRONLY | kOpenSafely));
+  struct stat status{};
+  if (!old || ::fstat(old.get(), &status) != 0) fail_on("open", path_);
+  if (!is_open_file(status)) refuse(CKR_DEVICE_ERROR, path_, "the file has just been replaced");
   if (std::exchange(made_journal_, false)) ::unlink(journal_.c_str());
   take_away();
   reopen();

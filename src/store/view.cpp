@@ -152,9 +152,11 @@ Found View::find(std::span<const Bytes> terms) const {
 
 RecordId View::next_id() const {
   const auto& entries = catalog->index().entries();
-  RecordId id = std::max({state.next_id, manifest ? manifest->next_id : 0,
-                          (entries.empty() ? kVaultId : entries.rbegin()->first) + 1});
-  while (catalog->casualties().contains(id)) ++id;
+  // No store gets this far by counting, so a row beyond it was planted to use up the ids.
+  const auto beyond = entries.lower_bound(kIdLimit / 2);
+  const RecordId highest = beyond == entries.begin() ? kVaultId : std::prev(beyond)->first;
+  RecordId id = std::max({state.next_id, manifest ? manifest->next_id : 0, highest + 1});
+  while (entries.contains(id) || catalog->casualties().contains(id)) ++id;
   return id;
 }
 

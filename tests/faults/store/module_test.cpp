@@ -179,11 +179,13 @@ TEST_F(StoredKeys, EightProcessesOfFourThreadsWorkWhileAnotherRotates) {
     }
   };
   std::vector<Child> children;
+  children.reserve(kProcesses);
   for (int process = 0; process < kProcesses; ++process) {
     children.emplace_back([&] {
       // Half of them go on with the parent's login, as web servers do.
       if (process % 2 == 0) must(start_again(), "C_Login");
       std::vector<std::thread> threads;
+      threads.reserve(kThreads);
       for (int thread = 0; thread < kThreads; ++thread) {
         threads.emplace_back([&, thread] { EXPECT_NO_THROW(work(process * kThreads + thread)); });
       }

@@ -1,6 +1,7 @@
 // Someone who can write the file, or a failing disk, changes it.
 #include "fixture.hpp"
 #include "store/header_block.hpp"
+#include "store/row_codec.hpp"
 
 namespace qhsm::store::test {
 namespace {
@@ -145,6 +146,18 @@ TEST_F(Tampering, ALostPageCostsOnlyItsRecords) {
   EXPECT_EQ(fatal, 1U) << "only the root of the table may take everything with it";
 }
 
+TEST_F(Tampering, PagesThatPointInACircleHangNothing) {
+  fill(120, 300);
+  const auto root = std::stoi(
+      value_of_sql(path, "SELECT rootpage FROM sqlite_master WHERE name = 'records_odd'"));
+  // The last byte of the number of the root's rightmost child.
+  std::string damaged = read_file(path);
+  damaged[(root - 1) * kPage + 11] = static_cast<char>(root);
+  const std::size_t left = try_damaged(damaged, true).value();
+  EXPECT_GT(left, 100U);
+  EXPECT_LT(left, 120U);
+}
+
 TEST_F(Tampering, ADeletedRow) {
   fill(200, 10);
   tamper("DELETE FROM records_odd WHERE id IN (3, 5)");
@@ -210,6 +223,20 @@ TEST_F(Tampering, AnUnvouchedRowInPlaceOfATrustedOne) {
   fill(9, 10);
   tamper("REPLACE INTO records_odd SELECT * FROM old.records_odd WHERE id = 3");
   expect_lost({3}, "record 3 has been replaced by an older or forged version\n");
+}
+
+TEST_F(Tampering, APlantedRowCannotUseUpTheIds) {
+  const HeaderBlock header =
+      decode_header(bytes_of(value_of_sql(path, "SELECT block FROM header"))).value();
+  const Row row =
+      RowCodec(header.id, nullptr).encode({kIdLimit - 1, Kind::unvouched}, bytes_of("a=b"), {});
+  tamper("INSERT INTO records_odd VALUES (" + std::to_string(kIdLimit - 1) + ", x'" +
+         to_hex(row.entry) + "', x'" + to_hex(row.body) + "')");
+  EXPECT_FALSE(store.read(kIdLimit - 1)->authenticated);
+  EXPECT_EQ(insert(store, {"key"}), 3U);
+  store.backup(dir / "backup");
+  Store::restore(dir / "backup", dir / "restored", kUser);
+  EXPECT_EQ(items_at(dir / "restored"), items_of(store));
 }
 
 TEST_F(Tampering, TwoChangesInOneBucketPutOnlyThatBucketInDoubt) {
@@ -290,7 +317,8 @@ TEST_F(Tampering, ForgedHeadersFailTheLogin) {
     HeaderBlock forged = genuine;
     forge(forged);
     const std::string block = "x'" + to_hex(encode(forged)) + "'";
-    tamper("UPDATE header SET block = " + block + "; UPDATE spare_header SET block = " + block);
+    tamper("UPDATE header SET block = " + block);
+    tamper("UPDATE spare_header SET block = " + block);
     EXPECT_STORE_RV(CKR_DEVICE_ERROR, Store(path).login(kUser));
     EXPECT_STORE_RV(CKR_DEVICE_ERROR, insert(store, {"key", "x", "y"}));
   }

@@ -58,7 +58,7 @@ std::string state_at(const std::string& path) {
   try {
     Store store(path);
     store.login(kSo);
-    const std::string content = content_of(store) + damage_in(store.check());
+    std::string content = content_of(store) + damage_in(store.check());
     const bool has_old_pin = rv_of([&] { store.verify_pin(kUser); }) == CKR_OK;
     if (has_old_pin || !store.header().has_user) return content;
     store.verify_pin(kNewUser);

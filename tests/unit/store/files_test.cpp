@@ -66,6 +66,7 @@ TEST_F(Files, CreatingIsPrivateAndNeverOverwrites) {
 
 TEST_F(Files, OfManyWhoCreateAtOnceOneSucceeds) {
   std::vector<Child> children;
+  children.reserve(6);
   for (int i = 0; i < 6; ++i) {
     children.emplace_back(
         [&] { return rv_of([&] { Store::create(dir / "new", cheap_store()); }); });
@@ -164,6 +165,22 @@ TEST_F(Files, OtherFilesAreRefusedUntouched) {
   EXPECT_STORE_RV(CKR_TOKEN_NOT_RECOGNIZED, Store{dir.path()});
 }
 
+TEST_F(Files, TheFolderMayBeALinkButNotTheFile) {
+  fs::create_directory_symlink(dir.path(), dir / "folder");
+  const std::string other = dir / "folder/other.db";
+  Store::create(other, cheap_store());
+  EXPECT_EQ(items_at(other), Items{});
+
+  const std::string before = read_file(other);
+  fs::remove(path);
+  fs::create_symlink(other, path);
+  EXPECT_STORE_RV(CKR_TOKEN_NOT_RECOGNIZED, Store{path});
+  EXPECT_STORE_RV(CKR_TOKEN_NOT_RECOGNIZED, store.share_with(some_group()));
+  EXPECT_STORE_RV(CKR_TOKEN_NOT_RECOGNIZED, store.destroy());
+  EXPECT_EQ(read_file(other), before);
+  EXPECT_EQ(status_of(other).st_mode & 0777, 0600U);
+}
+
 TEST_F(Files, AnAlteredSchemaRunsNothing) {
   const std::string whole = read_file(path);
   for (const char* sql : {
@@ -184,7 +201,7 @@ TEST_F(Files, AJournalThatWeCannotHaveWrittenIsNotPlayed) {
   const std::string journal = path + "-journal";
   write_file(journal, std::string(600, 'x') + "\xd9\xd5\x05\xf9\x20\xa1\x63\xd7");
   EXPECT_EQ(message_of([&] { Store{path}; }),
-            journal + ": qhsm did not write this file; move it away");
+            fs::canonical(journal).string() + ": qhsm did not write this file; move it away");
   fs::remove(journal);
   ASSERT_EQ(::mkfifo(journal.c_str(), 0600), 0);
   EXPECT_STORE_RV(CKR_DEVICE_ERROR, Store{path});
@@ -195,7 +212,7 @@ TEST_F(Files, AMigrationIsAllOrNothing) {
   const Migration fill = [](Connection& to) { to.execute("INSERT INTO added VALUES (5)"); };
   const Migration broken = [](Connection&) { fail(CKR_DEVICE_MEMORY, "the disk is full"); };
   const std::string before = read_file(path);
-  Connection connection(path);
+  Connection connection(fs::canonical(path));
   EXPECT_STORE_RV(CKR_DEVICE_MEMORY, migrate(connection, std::vector{add, broken}));
   EXPECT_EQ(read_file(path), before);
   migrate(connection, std::vector{add});

@@ -90,11 +90,11 @@ Opened open_as_user(const std::string& path) {
   const Slot& user = slots[0];
   const Text roles(text_of(context.view()));
 
+  const Text pin(text_of(kUser.pin));
   Text stretched(32, 0);
-  EXPECT_EQ(
-      crypto_pwhash(out(stretched), 32, text_of(kUser.pin).data(), kUser.pin.size(), in(user.salt),
-                    user.passes, user.memory << 20, crypto_pwhash_ALG_ARGON2ID13),
-      0);
+  EXPECT_EQ(crypto_pwhash(out(stretched), 32, pin.data(), pin.size(), in(user.salt), user.passes,
+                          user.memory << 20, crypto_pwhash_ALG_ARGON2ID13),
+            0);
   opened.role_keys =
       unseal(kdf(stretched, {"wrap", id, u64(0), ""}, 64), user.public_key, user.wrapped).value();
   const Text sender = user.sealed.substr(0, 32);

@@ -120,7 +120,8 @@ TEST_F(Records, TwoOpenersAgreeWithAModel) {
   for (int step = 0; step < 150; ++step) {
     Store& writer = random() % 2 != 0 ? store : other;
     const Item item{std::to_string(random() % 5), std::to_string(step), "", random() % 2 != 0};
-    const auto chosen = std::next(model.begin(), model.empty() ? 0 : random() % model.size());
+    const auto chosen =
+        std::next(model.begin(), model.empty() ? 0 : static_cast<int>(random() % model.size()));
     const auto choice = model.empty() ? 9 : random() % 10;
     if (choice == 0) {
       writer.rotate();
