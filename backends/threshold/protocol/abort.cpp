@@ -65,7 +65,7 @@ std::string_view describe(Check check) {
     case Check::future_version:
       return "the version is over 5 minutes ahead; check the clocks";
     case Check::uncertified_limit:
-      return "8 versions are uncertified; an admin must order a refresh";
+      return "too many versions are uncertified; see the group's status";
     case Check::key_changed:
       return "the record is of another key";
     case Check::rolled_back:

@@ -5,6 +5,9 @@
 namespace qhsm::threshold {
 namespace {
 
+constexpr std::ptrdiff_t kMaxOrderedUncertified = 64;
+constexpr std::ptrdiff_t kMaxUnfinishedKeys = 256;  // For each client.
+
 const Dealer* dealer_held_by(const Proposal& proposal, const IdentityKey& node) {
   const auto found = std::ranges::find(proposal.dealers, node, &Dealer::holder);
   return found == proposal.dealers.end() ? nullptr : &*found;
@@ -45,8 +48,11 @@ void check_authority(const Occasion& occasion, const IdentityKey& from,
   }
 }
 
-void check_new_key(const Occasion& occasion) {
+void check_new_key(const Occasion& occasion, const Ledger& ledger) {
   const KeyRecord& key = *occasion.proposal.key;
+  insist(std::ranges::count(ledger.unfinished(), key.owner,
+                            [](const auto& entry) { return entry.second; }) < kMaxUnfinishedKeys,
+         Check::uncertified_limit);
   check_usable(key, *occasion.members);
   KeyRecord scaled = key;
   scale_for_import(scaled, occasion.members->n());
@@ -115,6 +121,16 @@ std::optional<Check> parent_problem(const Occasion& occasion, const CertifiedRec
   return std::nullopt;
 }
 
+// A node that has seen an order could use it over and over, so even orders have a limit. Each new
+// group file starts the count afresh.
+bool is_full(const LedgerItem& item, const Proposal& proposal) {
+  if (proposal.order.empty()) return item.alarmed();
+  return std::ranges::count(item.uncertified, proposal.version.generation,
+                            [](const HoldingPtr& held) {
+                              return held->record.version.generation;
+                            }) >= kMaxOrderedUncertified;
+}
+
 std::optional<Objection> object_to_items(const Occasion& occasion,
                                          const std::vector<HoldingPtr>& held,
                                          const JoinContext& context) {
@@ -128,7 +144,7 @@ std::optional<Objection> object_to_items(const Occasion& occasion,
     std::optional<Check> problem;
     if (!held.empty()) problem = parent_problem(occasion, proposal.parents[i], held[i], context);
     if (proposal.kind == Ceremony::set_up && context.ledger.epoch()) problem = Check::parent;
-    if (!problem && item != nullptr && item->alarmed() && proposal.order.empty()) {
+    if (!problem && item != nullptr && is_full(*item, proposal)) {
       problem = Check::uncertified_limit;
     }
     if (!problem && proposal.version <= joined) problem = Check::old_version;
@@ -152,7 +168,7 @@ std::variant<std::unique_ptr<Round>, Objection> admit(Proposal proposal, const D
   try {
     Occasion occasion = occasion_of(std::move(proposal), hash, context);
     check_authority(occasion, from, context);
-    if (occasion.proposal.creates()) check_new_key(occasion);
+    if (occasion.proposal.creates()) check_new_key(occasion, context.ledger);
     if (occasion.proposal.moves()) occasion.old_members = check_move(occasion, context.ledger);
     // Dealings need the epoch keys, and an ECDSA key needs its seeds from the moment it arrives.
     if (occasion.self != 0 && occasion.proposal.kind != Ceremony::set_up) {

@@ -130,7 +130,7 @@ void Attempt::take(const IdentityKey& from, const VoteMessage& message, Steady n
   dealings_.erase(from);
 }
 
-void Attempt::store_and_sign() {
+void Attempt::store_and_sign(Steady now) {
   std::vector<CertifiedRecord> records;
   std::vector<HoldingPtr> kept;
   for (HoldingPtr& holding : round_->finish()) {
@@ -141,7 +141,7 @@ void Attempt::store_and_sign() {
     }
     kept.push_back(std::move(holding));
   }
-  ledger_.hold(kept);
+  ledger_.hold(kept, occasion().proposal.creates(), now);
 
   signed_ = std::move(records);
   const Bytes text = vote_text(hashes_of(signed_));
@@ -151,9 +151,9 @@ void Attempt::store_and_sign() {
   for (const IdentityKey& peer : peers_) driver_.send(peer, encode(vote), std::nullopt);
 }
 
-std::vector<CertifiedRecord> Attempt::advance() {
+std::vector<CertifiedRecord> Attempt::advance(Steady now) {
   if (occasion().self == 0 || !round_->complete()) return {};
-  if (!has_signed()) store_and_sign();
+  if (!has_signed()) store_and_sign(now);
 
   Certificate certificate{hashes_of(signed_)};
   const Bytes text = vote_text(certificate.records);

@@ -39,7 +39,7 @@ class Attempt {
             Steady now);
   void take(const IdentityKey& from, const VoteMessage& message, Steady now);
   // Stores and signs once all dealings are in. Returns the records once all signatures are.
-  std::vector<CertifiedRecord> advance();
+  std::vector<CertifiedRecord> advance(Steady now);
 
   void repeat_if_due(Steady now);
   // The item has been purged: it stays in the ceremony, for the others' sake, but is not stored.
@@ -49,7 +49,7 @@ class Attempt {
   // The epoch record under which dealers must have proved themselves, if this kind needs it.
   std::optional<Digest> required_epoch() const;
   void send_dealing(const IdentityKey& to);
-  void store_and_sign();
+  void store_and_sign(Steady now);
   void progressed(Steady now);
 
   std::unique_ptr<Round> round_;

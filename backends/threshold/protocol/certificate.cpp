@@ -1,6 +1,7 @@
 #include <sodium.h>
 
 #include "threshold/protocol/codec.hpp"
+#include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/epoch.hpp"
 #include "threshold/protocol/record.hpp"
 
@@ -50,6 +51,14 @@ void check_signatures(const Certificate& certificate, const Membership& members)
   }
 }
 
+// A made-up RSA record can cost most of a second here, so this comes after the signatures.
+void check_contents(const Record& record) {
+  if (record.is_key()) return check_key_record(record.key());
+  for (const IdentityKey& key : record.epoch().epoch_keys) {
+    Point::decode(PrimeGroup::of(Curve::ed25519), key);
+  }
+}
+
 }  // namespace
 
 Bytes vote_text(const std::vector<Digest>& records) {
@@ -65,6 +74,7 @@ bool signed_by(const IdentityKey& key, ByteView text, const Signature& signature
 void verify(const CertifiedRecord& certified, const Membership& members) {
   check_listed(certified, members);
   check_signatures(*certified.certificate, members);
+  check_contents(certified.record);
 }
 
 void verify(std::span<const CertifiedRecord> list, const FindMembership& find) {
@@ -77,6 +87,7 @@ void verify(std::span<const CertifiedRecord> list, const FindMembership& find) {
         previous->record.group != certified.record.group) {
       check_signatures(*certified.certificate, *members);
     }
+    check_contents(certified.record);
     previous = &certified;
   }
 }

@@ -9,10 +9,11 @@ namespace {
 constexpr std::string_view kJoinedKey = "joined";
 constexpr std::uint64_t kRowFormat = 1;
 
-// [format, [[certified, record, secret]...]], lowest version first.
+// [format, [unfinished, [[certified, record, secret]...]]], lowest version first.
 SecretBytes encode_item(const LedgerItem& item) {
   CborWriter out;
-  out.array(2).uint(kRowFormat).array(item.uncertified.size() + (item.current ? 1 : 0));
+  out.array(2).uint(kRowFormat).array(2).boolean(item.unfinished);
+  out.array(item.uncertified.size() + (item.current ? 1 : 0));
   if (item.current) {
     write(out.array(3).boolean(true), *item.current);
     out.bytes(Unshielded(item.current->secret).expose());
@@ -90,7 +91,8 @@ void Ledger::load(ByteView key, ByteView value, Moment now) {
     return;
   }
 
-  LedgerItem item;
+  in.array_of(2);
+  LedgerItem item{.unfinished = in.boolean()};
   for (std::size_t left = in.array(); left > 0; --left) {
     in.array_of(3);
     const bool is_current = in.boolean();
@@ -109,9 +111,9 @@ void Ledger::load(ByteView key, ByteView value, Moment now) {
   }
   in.finish();
   insist(item.any() != nullptr, Check::malformed);
-  item.born = birth_of(item.current_version(), now);
+  item.born = item.current ? birth_of(item.current_version(), now) : now.steady;
   const ItemId id = item.any()->record.id;
-  items_[id] = item;
+  put(id, item);
   if (item.current) driver_.serve(id, item.current);
 }
 
@@ -126,11 +128,13 @@ void Ledger::join(const std::vector<ItemId>& ids, Version version) {
   for (const ItemId& id : ids) items_[id].joined = version;
 }
 
-void Ledger::hold(const std::vector<HoldingPtr>& uncertified) {
+void Ledger::hold(const std::vector<HoldingPtr>& uncertified, bool is_new_key, Steady now) {
   Staged staged;
   for (const HoldingPtr& holding : uncertified) {
     LedgerItem& item = staged[holding->record.id];
     if (const LedgerItem* known = find(holding->record.id)) item = *known;
+    item.unfinished = is_new_key;
+    if (is_new_key) item.born = now;
     item.uncertified.push_back(holding);
     item.joined = std::max(item.joined, holding->record.version);
   }
@@ -150,7 +154,7 @@ bool Ledger::stage_switch(const CertifiedRecord& certified, LedgerItem& item, Mo
     }
     item.current =
         make_holding(certified, members, (*held)->self, Unshielded((*held)->secret).expose());
-    item.born = birth_of(record.version, now);
+    item.born = now.steady;  // Not the version's time, which its proposer chose.
   } else {
     const Holding* held = item.any();
     if (held == nullptr || held->record.version >= record.version) return false;
@@ -159,7 +163,7 @@ bool Ledger::stage_switch(const CertifiedRecord& certified, LedgerItem& item, Mo
            Check::key_changed);
     item.current = nullptr;
   }
-  item.lost = false;
+  item.lost = item.unfinished = false;
   std::erase_if(item.uncertified, [&](const HoldingPtr& holding) {
     return holding->record.version <= record.version;
   });
@@ -203,6 +207,16 @@ void Ledger::erase(std::span<const ItemId> ids) {
   commit(std::move(staged));
 }
 
+void Ledger::put(const ItemId& id, LedgerItem item) {
+  unfinished_.erase(id);
+  if (item.any() == nullptr) {
+    items_.erase(id);
+    return;
+  }
+  if (item.unfinished) unfinished_[id] = item.any()->record.key().owner;
+  items_[id] = std::move(item);
+}
+
 void Ledger::commit(Staged staged) {
   if (staged.empty()) return;
   std::vector<Row> rows;
@@ -214,11 +228,7 @@ void Ledger::commit(Staged staged) {
   for (auto& [id, item] : staged) {
     const HoldingPtr served = item.current;
     const bool changes = served != current(id);
-    if (item.any() == nullptr) {
-      items_.erase(id);
-    } else {
-      items_[id] = std::move(item);
-    }
+    put(id, std::move(item));
     if (changes) driver_.serve(id, served);
   }
 }

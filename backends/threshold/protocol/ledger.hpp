@@ -21,8 +21,10 @@ struct LedgerItem {
   HoldingPtr current;
   std::vector<HoldingPtr> uncertified;  // Signed; ascending, and above the current one.
   Version joined;                       // The highest.
-  Steady born = 0;                      // Of the current version.
-  bool lost = false;                    // A certified version above it is not here.
+  Steady born = 0;  // Of the current version; for an unfinished key, when it was stored or loaded.
+  bool lost = false;  // A certified version above it is not here.
+
+  bool unfinished = false;  // A new key, whose first version is not certified yet.
 
   bool alarmed() const { return uncertified.size() >= kMaxUncertified; }
   // The lowest version that is held, if any.
@@ -57,10 +59,12 @@ class Ledger {
   // The newest committee's epoch record, or null.
   HoldingPtr epoch() const { return current(committee_); }
   Version highest_joined(const ItemId& id) const;
+  // The items that are unfinished, with their owners.
+  const std::map<ItemId, IdentityKey>& unfinished() const { return unfinished_; }
 
   void load(ByteView key, ByteView value, Moment now);
   void join(const std::vector<ItemId>& ids, Version version);
-  void hold(const std::vector<HoldingPtr>& uncertified);
+  void hold(const std::vector<HoldingPtr>& uncertified, bool is_new_key, Steady now);
   // Acts on those that are above the current versions, and returns the items that changed. Throws
   // Abort, and changes nothing, if one of those is not validly certified.
   std::vector<ItemId> switch_to(std::span<const CertifiedRecord> records, Moment now);
@@ -73,6 +77,7 @@ class Ledger {
   using Staged = std::map<ItemId, LedgerItem>;
   bool stage_switch(const CertifiedRecord& certified, LedgerItem& item, Moment now) const;
   void commit(Staged staged);
+  void put(const ItemId& id, LedgerItem item);
 
   IdentityKey identity_;
   Driver& driver_;
@@ -80,6 +85,7 @@ class Ledger {
   MembershipPtr newest_;
   ItemId committee_{};
   std::map<ItemId, LedgerItem> items_;
+  std::map<ItemId, IdentityKey> unfinished_;
   // One stored version stands for every join, so after a restart it bounds all items.
   Version joined_before_start_, stored_join_;
 };

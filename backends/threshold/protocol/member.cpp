@@ -122,7 +122,8 @@ struct Member::State {
   // What has been signed stays in the ledger, since a certificate for it may yet turn up.
   void abandon(const Digest& hash, Objection objection, Tell tell,
                const std::optional<IdentityKey>& source = {}) {
-    const Failure failure = failure_of(objection, source);
+    Failure failure = failure_of(objection, source);
+    failure.hearsay = source.has_value();
     objection.accused = failure.culprit;
     const Running run = remove(hash, objection);
     if (tell == Tell::yes || (run.own && source)) {
@@ -173,7 +174,7 @@ struct Member::State {
     try {
       objection = objection_from([&] {
         action(*attempt);
-        const std::vector<CertifiedRecord> records = attempt->advance();
+        const std::vector<CertifiedRecord> records = attempt->advance(now.steady);
         if (!records.empty()) certified(attempt->occasion(), records);
       });
     } catch (const std::exception&) {
@@ -278,6 +279,22 @@ struct Member::State {
           [&](Attempt& attempt) { imports ? attempt.take_import(request.share) : attempt.deal(); });
   }
 
+  bool withdraw(const ItemId& id, const IdentityKey& owner) {
+    const auto stored = ledger.unfinished().find(id);
+    const bool erases = stored != ledger.unfinished().end() && stored->second == owner;
+    if (erases) ledger.erase({&id, 1});
+    const auto run = running.find(id);
+    if (run == running.end()) {
+      // The request may still be on its way.
+      if (ledger.find(id) == nullptr) mailbox.note_end(id, Objection{Check::old_version});
+      return erases;
+    }
+    const std::optional<KeyRecord>& key = run->second.attempt->occasion().proposal.key;
+    if (!key || key->owner != owner) return false;
+    abandon(id, {Check::unknown_item}, Tell::yes);
+    return true;
+  }
+
   // ---- Messages ----
 
   // Tells a node that is still at it why the ceremony is over. False if it is not known to be.
@@ -368,6 +385,7 @@ struct Member::State {
     mailbox.expire(now.steady);
     for (const auto& [node, question] : open_questions(ledger)) send(node, question);
     ledger.erase(spent_epochs(ledger));
+    ledger.erase(repeated_imports(ledger, now.steady));
   }
 };
 
@@ -430,6 +448,10 @@ void Member::purge(std::span<const ItemId> ids) {
   }
 }
 
+bool Member::withdraw(const ItemId& id, const IdentityKey& owner) {
+  return state_->withdraw(id, owner);
+}
+
 void Member::refresh(Ticket ticket, Bytes order, Millis patience, Millis now) {
   state_->event(now, [&] {
     state_->agenda.add({ticket, Ceremony::refresh, std::move(order), patience}, state_->now);
@@ -461,7 +483,7 @@ IdentityKey Member::load_backup(ByteView part) {
 }
 
 MemberStatus Member::status() const {
-  MemberStatus status = status_of(state_->ledger);
+  MemberStatus status = status_of(state_->ledger, state_->now.steady);
   status.switches = state_->switches;
   status.failures = state_->failures;
   return status;

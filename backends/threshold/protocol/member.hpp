@@ -21,6 +21,7 @@ struct Failure {
   // A node that failed a check, stayed silent, or refused to go on.
   std::optional<IdentityKey> culprit;
   std::string text;
+  bool hearsay = false;  // Another node says so; this one has not seen the fault itself.
 };
 
 // A row of the node's store. The driver treats both parts as opaque, and encrypts the value.
@@ -80,6 +81,8 @@ struct MemberStatus {
   bool rolled_back = false;         // It has seen a certificate for a version that it has lost.
   std::uint64_t switches = 0;       // Since the start: certificates acted on, and attempts failed.
   std::uint64_t failures = 0;
+  // Keys whose making failed over a minute ago. Their shares are never refreshed: purge them.
+  std::vector<ItemId> unfinished;
 };
 
 // A new node that deals, in a restore, from the backup of an old one.
@@ -123,6 +126,9 @@ class Member {
   void create(Ticket ticket, const IdentityKey& client, ByteView request, Millis now);
   // Erases every version of these keys, on this node only.
   void purge(std::span<const ItemId> ids);
+  // The owner has given up making this key, and its share must not outlive the attempt: an import's
+  // is a share of a real key. Does nothing, and is false, once this node has seen it certified.
+  bool withdraw(const ItemId& id, const IdentityKey& owner);
 
   // The next three are for one node, which then proposes batches to the others with `order`, which
   // the driver has checked. Each gives up after `patience` without progress, and may be repeated.

@@ -21,7 +21,10 @@ void check_fields(const Proposal& proposal) {
     const auto same_item = [&](const auto& other) { return other.record.id == parent.record.id; };
     insist(std::ranges::count_if(parents, same_item) == 1, Check::malformed);
   }
-  if (proposal.kind == Ceremony::import) check_key_record(*proposal.key);
+  if (proposal.kind == Ceremony::import) {
+    insist(proposal.key->scale.size() <= 8, Check::malformed);  // It is n!, and an exponent below.
+    check_key_record(*proposal.key);
+  }
   if (proposal.kind == Ceremony::generate) {
     const KeyRecord& key = *proposal.key;
     insist(key.public_key.type != KeyType::rsa, Check::unusable_key);

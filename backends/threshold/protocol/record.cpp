@@ -1,7 +1,6 @@
 #include "threshold/protocol/record.hpp"
 
 #include "threshold/protocol/codec.hpp"
-#include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/dealing_group.hpp"
 #include "threshold/protocol/epoch.hpp"
 
@@ -23,9 +22,7 @@ EpochRecord read_epoch(CborReader& in) {
   EpochRecord epoch;
   epoch.epoch_keys = read_up_to(kMaxNodes, in, read_signing_key);
   epoch.seed_hashes = read_up_to(kMaxSeedSets, in, read_hash);
-  for (const IdentityKey& key : epoch.epoch_keys) {
-    Point::decode(PrimeGroup::of(Curve::ed25519), key);
-  }
+
   return epoch;
 }
 
@@ -113,7 +110,7 @@ Record read_record(CborReader& in) {
   Record record{read_hash(in), read_version(in), read_hash(in)};
   if (in.boolean()) {
     record.body = read_key_outline(in);
-    check_key_record(record.key());
+    insist(record.key().k() >= 2, Check::commitment_count);
   } else {
     record.body = read_epoch(in);
   }

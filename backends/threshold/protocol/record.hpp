@@ -1,5 +1,5 @@
 // The public state of a group: a record for each key, the epoch record, and their certificates.
-// Readers throw MalformedCbor or Abort, and validate all that needs no membership.
+// Readers throw MalformedCbor or Abort, but leave costly checks to verify(), after the signatures.
 #pragma once
 
 #include <compare>

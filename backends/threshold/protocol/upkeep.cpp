@@ -3,6 +3,20 @@
 #include <set>
 
 namespace qhsm::threshold {
+namespace {
+
+// By then the peers have been asked for the certificate many times.
+constexpr Steady kUnfinishedGrace = 60'000;
+
+std::vector<ItemId> long_unfinished(const Ledger& ledger, Steady now) {
+  std::vector<ItemId> ids;
+  for (const auto& [id, owner] : ledger.unfinished()) {
+    if (now - ledger.find(id)->born >= kUnfinishedGrace) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace
 
 std::vector<std::pair<IdentityKey, AskMessage>> open_questions(const Ledger& ledger) {
   std::map<IdentityKey, std::vector<AskMessage>> by_node;
@@ -57,8 +71,35 @@ std::vector<ItemId> spent_epochs(const Ledger& ledger) {
   return spent;
 }
 
-MemberStatus status_of(const Ledger& ledger) {
-  MemberStatus status{.set_up = ledger.epoch() != nullptr};
+std::vector<ItemId> repeated_imports(const Ledger& ledger, Steady now) {
+  const auto name = [](const KeyRecord& key) {
+    return text_of(key.public_key.type == KeyType::rsa ? key.public_key.modulus
+                                                       : key.public_key.value);
+  };
+  std::multimap<std::string_view, const Record*> failed;
+  for (const ItemId& id : long_unfinished(ledger, now)) {
+    const Record& record = ledger.find(id)->any()->record;
+    failed.emplace(name(record.key()), &record);
+  }
+  std::vector<ItemId> repeated;
+  if (failed.empty()) return repeated;
+  for (const auto& [id, item] : ledger.items()) {
+    if (!item.current || !item.current->record.is_key()) continue;
+    const Record& live = item.current->record;
+    for (auto [each, end] = failed.equal_range(name(live.key())); each != end; ++each) {
+      const Record& old = *each->second;
+      if (old.version < live.version && old.key().owner == live.key().owner &&
+          old.key().public_key == live.key().public_key) {
+        repeated.push_back(old.id);
+      }
+    }
+  }
+  return repeated;
+}
+
+MemberStatus status_of(const Ledger& ledger, Steady now) {
+  MemberStatus status{.set_up = ledger.epoch() != nullptr,
+                      .unfinished = long_unfinished(ledger, now)};
   for (const auto& [id, item] : ledger.items()) {
     status.uncertified += item.uncertified.size();
     status.rolled_back = status.rolled_back || item.lost;

@@ -15,6 +15,10 @@ RecordsMessage answer(const Ledger& ledger, const AskMessage& question);
 // signature, are as good as shares.
 std::vector<ItemId> spent_epochs(const Ledger& ledger);
 
-MemberStatus status_of(const Ledger& ledger);
+// Failed imports of keys that their owner has since imported again. These are shares of a live key
+// that no refresh would ever replace.
+std::vector<ItemId> repeated_imports(const Ledger& ledger, Steady now);
+
+MemberStatus status_of(const Ledger& ledger, Steady now);
 
 }  // namespace qhsm::threshold

@@ -83,6 +83,15 @@ TEST_F(CheatingDealer, WithAValueThatMatchesButIsTooLarge) {
   expect_caught(cluster.refresh(1, 100), Check::value_range);
 }
 
+TEST_F(CheatingDealer, ThatOnlyOneNodeCatchesIsHearsayToTheRest) {
+  hold(curve_key(Curve::p256));
+  cluster.tap = dealing_from(3, flip_value, 0, 2);
+  const std::optional<Failure> failure = cluster.refresh(1, 10);
+  EXPECT_EQ(failure->text, "node 3: a dealt value does not match its commitments, says node 2");
+  EXPECT_TRUE(failure->hearsay);
+  EXPECT_FALSE(cluster.node(2).troubles.at(0).hearsay);
+}
+
 TEST_F(CheatingDealer, InACurveRefresh) {
   hold(curve_key(Curve::p256));
   expect_refresh_caught(flip_value, Check::value);
@@ -270,6 +279,18 @@ TEST_F(CheatingVoter, AnAdminsOrderClearsTheAlarm) {
   EXPECT_TRUE(works(cluster, id, public_key));
 }
 
+TEST_F(CheatingVoter, CannotPileUpVersionsWithoutEndEvenUnderAnOrder) {
+  hold(curve_key(Curve::p256));
+  cluster.tap = [](Packet& packet) { return !is<VoteMessage>(packet); };
+  for (int order = 0; order < 2; ++order) cluster.refresh(1, 500'000);
+  EXPECT_EQ(cluster.node(2).member->status().uncertified, 2 * 64);
+  cluster.tap = {};
+  EXPECT_EQ(cluster.refresh(1, 15'000)->check, Check::uncertified_limit);
+  cluster.regroup(2, {1, 2, 3});
+  EXPECT_EQ(cluster.refresh(), std::nullopt);
+  EXPECT_TRUE(works(cluster, id, public_key));
+}
+
 TEST_F(OneKey, ANodeRestoredFromACopyOfItsDiskIsFoundOutAndReplaced) {
   hold(rsa_key());
   const Machine::Disk copy = cluster.machine(3).disk;
@@ -337,6 +358,21 @@ TEST_F(CheatingProposer, OfARefresh) {
             Check::parent);
   EXPECT_EQ(objection_to(proposal(Ceremony::set_up)), Check::parent);
   EXPECT_EQ(refused([](Proposal& p) { p.version.time += 300'000; }), std::nullopt);
+}
+
+TEST_F(CheatingProposer, CannotForceRefreshesByBackdatingThem) {
+  cluster.now += kNever / 2;
+  Proposal backdated = proposal();
+  backdated.order.clear();
+  backdated.version.time = version.time + 1;
+  for (const auto& [from, to] : {std::pair(3U, 1U), {3, 2}, {1, 3}}) {
+    cluster.post({from, to, to_bytes(encode(ProposeMessage{encode(backdated)}).expose())});
+  }
+  cluster.run(100);
+  ASSERT_EQ(cluster.holding(1, id)->record.version, backdated.version);
+  backdated.parents = {*cluster.holding(3, id)};
+  ++backdated.version.time;
+  EXPECT_EQ(objection_to(backdated), Check::not_due);
 }
 
 TEST_F(CheatingProposer, CannotReuseAVersionEvenAfterARestart) {
@@ -438,6 +474,18 @@ TEST_F(OneKey, ACertificateNeedsEveryMembersSignatureOnAListWithTheRecord) {
   std::get<0>(wrong_shape.body).commitments.push_back(public_key.value);
   EXPECT_EQ(verdict_of([&] { verify(certified_by(cluster, wrong_shape), cluster.members()); }),
             fails(Check::commitment_count));
+  // A record's costly checks come after the signatures, so that a forged one is cheap to refuse.
+  CertifiedRecord unsound = good;
+  std::get<0>(unsound.record.body).commitments[0] = good.record.key().commitments[1];
+  unsound.hash = hash_of(unsound.record);
+  CborWriter out;
+  write(out, unsound);
+  CborReader in(out.view());
+  unsound = read_certified_record(in);
+  EXPECT_EQ(verdict_of([&] { verify(unsound, cluster.members()); }), fails(Check::certificate));
+  EXPECT_EQ(verdict_of([&] { verify(certified_by(cluster, unsound.record), cluster.members()); }),
+            fails(Check::constant_term));
+
   cluster.regroup(2, {1, 2, 3});
   EXPECT_EQ(verdict_of([&] { verify(good, cluster.members()); }), fails(Check::unknown_group));
 }
@@ -540,6 +588,69 @@ TEST_F(CheatingClient, ThatReplaysARequestGetsTheSameKey) {
   const ItemId other = cluster.generate(Curve::p256);
   EXPECT_EQ(verdict_of([&] { creation.accept(*cluster.holding(1, other), cluster.members()); }),
             fails(Check::key_changed));
+}
+
+// Node 3 takes its share and withholds its signature.
+class FailedImport : public CheatingClient {
+ protected:
+  ItemId fail_import() {
+    Creation creation = split(pair);
+    creation.requests.pop_back();
+    EXPECT_TRUE(cluster.create(creation));
+    return creation.expected.id;
+  }
+  bool stored(const ItemId& id) { return cluster.node(1).disk.contains(to_bytes(id)); }
+
+  KeyPair pair = curve_key(Curve::p256);
+};
+
+TEST_F(FailedImport, IsErasedAtItsOwnersWordOnly) {
+  const ItemId id = fail_import();
+  cluster.node(1).restart();
+  cluster.run(61'000);
+  Member& member = *cluster.node(1).member;
+  EXPECT_EQ(member.status().unfinished, std::vector{id});
+  EXPECT_FALSE(member.withdraw(id, IdentityKey{0xC2}));
+  EXPECT_TRUE(stored(id));
+  EXPECT_TRUE(member.withdraw(id, kClient));
+  EXPECT_FALSE(stored(id));
+
+  const Creation late = split(pair);
+  member.withdraw(late.expected.id, kClient);
+  EXPECT_TRUE(cluster.create(late));
+  EXPECT_FALSE(stored(late.expected.id));
+}
+
+TEST_F(FailedImport, IsErasedOnceTheSameKeyIsImportedAgain) {
+  const ItemId repeated = fail_import(), live = cluster.import(pair);
+  const KeyPair first = std::exchange(pair, curve_key(Curve::p256));
+  const ItemId other = fail_import();
+  cluster.run(62'000);
+  EXPECT_FALSE(stored(repeated));
+  EXPECT_TRUE(stored(other));
+  EXPECT_TRUE(works(cluster, live, first.public_key));
+}
+
+TEST_F(FailedImport, GivesAnOwnerNoWayToEraseARealKey) {
+  const ItemId id = cluster.import(pair);
+  EXPECT_FALSE(cluster.node(1).member->withdraw(id, kClient));
+  cluster.regroup(2, {4, 2, 3});
+  cluster.await_set_up();
+  cluster.tap = [](Packet& packet) { return !is<VoteMessage>(packet); };
+  EXPECT_TRUE(cluster.reshare(2, 100));
+  ASSERT_TRUE(stored(id) && !cluster.holding(1, id));
+  EXPECT_FALSE(cluster.node(1).member->withdraw(id, kClient));
+  EXPECT_TRUE(stored(id));
+}
+
+TEST_F(FailedImport, CannotBeRepeatedWithoutEnd) {
+  cluster.tap = [](Packet&) { return false; };
+  for (Ticket ticket = 1000; ticket < 1300; ++ticket) {
+    if (ticket % 100 == 0) cluster.run(11'000);
+    cluster.node(1).member->create(ticket, kClient, split(pair).requests[0].expose(), cluster.now);
+  }
+  EXPECT_EQ(cluster.node(1).member->status().uncertified, 256);
+  EXPECT_EQ(cluster.node(1).outcomes.at(1299).failure->check, Check::uncertified_limit);
 }
 
 TEST(Limits, AReshareThatWouldMakeSharesTooWideIsRefused) {
