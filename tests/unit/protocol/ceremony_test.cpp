@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "support/expect_rv.hpp"
+#include "support/process.hpp"
+#include "support/temp_dir.hpp"
 #include "threshold/protocol/epoch.hpp"
 #include "unit/protocol/operations.hpp"
 
@@ -12,8 +14,9 @@ using qhsm::test::rv_of;
 
 // One key of each type that the shape can use.
 struct Keys {
-  explicit Keys(Cluster& cluster, bool ecdsa = true) {
-    const Uses uses{.sign = ecdsa && cluster.members().can_do_ecdsa(), .agree = true};
+  Keys() = default;
+  explicit Keys(Cluster& cluster) {
+    const Uses uses{.sign = cluster.members().can_do_ecdsa(), .agree = true};
     for (const ItemId& id : {cluster.import(rsa_key()), cluster.generate(Curve::p256, uses),
                              cluster.generate(Curve::ed25519)}) {
       by_id[id] = cluster.holding(1, id)->record.key().public_key;
@@ -339,6 +342,47 @@ TEST(Restore, BringsKeysBackAfterEveryNodeIsLost) {
   ASSERT_EQ(cluster.restore(7, {load(7, three), load(5, one)}), std::nullopt);
   EXPECT_TRUE(keys.all_work(cluster));
   EXPECT_EQ(cluster.machine(4).notes[first], Bytes{'n'});
+}
+
+// The sample has [backup, rows] for each node of a default Cluster(2, 3) with three throwaway keys,
+// caught in mid-refresh. Every later release must read it, so never write it anew.
+TEST(Formats, TheFirstRowsAndBackupsStillOpen) {
+  const std::string sample = qhsm::test::read_file(qhsm::test::required_env("QHSM_TEST_SOURCE") +
+                                                   "/tests/unit/protocol/samples/format-1.cbor");
+  Cluster cluster(2, 3, {.set_up = false});
+  cluster.now += 60'000;
+  CborReader in(bytes_of(sample));
+  in.array_of(3);
+  std::vector<ByteView> backups;
+  for (const auto& machine : cluster.machines) {
+    in.array_of(2);
+    backups.push_back(in.bytes());
+    for (std::size_t left = in.array(); left > 0; --left) {
+      in.array_of(2);
+      const Bytes key = to_bytes(in.bytes());
+      machine->disk[key] = to_bytes(in.bytes());
+    }
+    machine->restart();
+  }
+  EXPECT_EQ(cluster.node(1).member->status().uncertified, 4);
+  Keys keys;
+  for (const auto& [id, holding] : cluster.node(1).served) {
+    if (holding->record.is_key()) keys.by_id[id] = holding->record.key().public_key;
+  }
+  ASSERT_EQ(keys.by_id.size(), 3);
+  EXPECT_TRUE(keys.all_work(cluster));
+  ASSERT_EQ(cluster.refresh(), std::nullopt);
+  EXPECT_TRUE(keys.all_work(cluster));
+
+  for (const auto& machine : cluster.machines) machine->down = true;
+  cluster.regroup(2, {4, 5, 6});
+  std::vector<StandIn> stand_ins;
+  for (const NodeId node : {1, 2}) {
+    stand_ins.push_back(
+        {cluster.node(node).member->load_backup(backups[node]), cluster.node(node).identity});
+  }
+  ASSERT_EQ(cluster.restore(4, stand_ins), std::nullopt);
+  EXPECT_TRUE(keys.all_work(cluster));
 }
 
 TEST(Restore, RefusesADamagedBackup) {

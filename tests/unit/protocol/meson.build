@@ -8,7 +8,11 @@ protocol_test = executable('protocol_test',
   'simulation_test.cpp',
   override_options: test_options,
   dependencies: [support_dep, protocol_dep])
-test('protocol', protocol_test, args: '--gtest_filter=-Simulation*', suite: 'unit', timeout: 900)
+test('protocol', protocol_test,
+  args: '--gtest_filter=-Simulation*',
+  env: test_env,
+  suite: 'unit',
+  timeout: 900)
 test('protocol-simulation', protocol_test,
   args: '--gtest_filter=Simulation*',
   suite: 'unit',
