@@ -173,6 +173,10 @@ std::vector<SourceObject> read_objects(const SourceToken& token, const SecretByt
     try {
       object.attributes = decrypted(read_object_file(token.folder / object.file), token_key);
       object.attributes = as_template(object.attributes);
+      if (object.attributes.number(CKA_CLASS) == CKO_SECRET_KEY &&
+          !object.attributes.has(CKA_VALUE)) {
+        throw std::runtime_error("it has no value: SoftHSM leaves such keys when making one fails");
+      }
       if (!is_asymmetric(object.attributes)) continue;
       PublicKey key = checked_key_in(object.attributes);
       const std::string id(text_of(object.attributes.bytes(CKA_ID)));

@@ -172,6 +172,31 @@ class WithAKey(CliTest):
         self.refused(self.file, "token", "list")
 
 
+class EarlierReleases(CliTest):
+    """Each stored format has a sample token and backup, which are never made again."""
+
+    def assert_whole(self, sample):
+        self.assertEqual(self.json("token", "check", "sample"), {"intact_objects": 8, "damage": []})
+        pems = re.findall("-+BEGIN.*?END.*?\n", sample.with_suffix(".public.pem").read_text(), re.DOTALL)
+        for label, public in zip(("rsa2048", "p256", "ed25519"), pems, strict=True):
+            self.assert_signs(public, label, "--token", "sample")
+        value = self.run_tool(CLI, "key", "export", "aes128", "--token", "sample", "--unencrypted")
+        self.assertEqual(value.stdout, bytes(range(16)))
+        self.assertEqual(self.labels("cert", "list", "--token", "sample"), ["p256"])
+        self.assertTrue(self.json("audit", "sample", "--so")["verified"])
+        self.qhsm("token", "delete", "sample", "--yes")
+
+    def test_every_sample_opens_whole(self):
+        samples = list((Path(__file__).resolve().parent / "samples").glob("*.db"))
+        self.assertTrue(samples)
+        for sample in samples:
+            (self.home / "0").mkdir(parents=True)
+            shutil.copyfile(sample, self.home / "0/token.db")
+            self.assert_whole(sample)
+            self.qhsm("token", "restore", sample.with_suffix(".backup"))
+            self.assert_whole(sample)
+
+
 class Documentation(CliTest):
     def test_every_command_is_in_the_manual(self):
         page = (Path(os.environ["QHSM_TEST_SOURCE"]) / "docs/cli.md").read_text()
