@@ -1,6 +1,8 @@
 // The one way from an entry point's body to its CK_RV. No exception reaches the host.
 #pragma once
 
+#include <pthread.h>
+
 #include <source_location>
 
 #include "base/error.hpp"
@@ -27,8 +29,13 @@ template <class Body>
 // `body` returns a CK_RV, or nothing for CKR_OK.
 template <class Scope = CallScope, std::size_t kWipedStack = WipeScope::kDeep, class Body>
 CK_RV guard(Body body, std::source_location at = std::source_location::current()) noexcept {
+  // A cancelled thread would unwind through here, which ends the process.
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  const OnExit restore([&] { pthread_setcancelstate(cancel_state, nullptr); });
+  // It covers the logging too, or a child could be forked with the C library's log lock held.
+  const Scope scope;
   try {
-    const Scope scope;
     const WipeScope wipe(kWipedStack);
     const ErrorMark openssl_errors;
     return run(body);

@@ -59,7 +59,9 @@ Derived extract(const Request& request) {
     const unsigned pair = unsigned{byte_at(i)} << 8U | byte_at(i + 1);
     part.expose_for_write()[i] = static_cast<std::uint8_t>(pair >> (8 - first_bit % 8));
   }
-  return cut(request, std::move(part), base.size());
+  // Even a whole turn splits the key: turning it before and after appending a byte gives equal keys
+  // exactly when that byte is its first.
+  return {.value = std::move(part), .reveals_inputs = true, .splits_inputs = true};
 }
 
 }  // namespace

@@ -153,11 +153,14 @@ Attributes edited(Attributes current, const Attributes& changes, Edit edit, bool
   for (const Attribute& change : changes) {
     const Rule& rule = rule_for(change, schema);
     const Attribute* from = current.find(rule.type);
-    // A trusted key that gained CKA_DECRYPT would give away every key that only it may wrap; and a
-    // copy is no way round CKA_MODIFIABLE.
+    // A trusted key that gained CKA_DECRYPT, even after shedding its trust, would give away every
+    // key that only it may wrap; and a copy is no way round CKA_MODIFIABLE.
     const bool gains_use =
         std::ranges::count(kUses, rule.type) != 0 && change.flag() && !current.flag(rule.type);
-    const bool locked = gains_use && (!modifiable || (was_trusted && !by_officer));
+    const bool sheds_trust =
+        rule.type == CKA_TRUSTED && !change.flag() && current.number(CKA_CLASS) == CKO_SECRET_KEY;
+    const bool locked =
+        (gains_use && !modifiable) || ((gains_use || sheds_trust) && was_trusted && !by_officer);
     if (locked || !may_change(from, change, rule.change, edit, by_officer)) {
       refuse_attribute(CKR_ATTRIBUTE_READ_ONLY, rule.type, "cannot be changed in this way");
     }

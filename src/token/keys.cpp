@@ -76,11 +76,24 @@ Draft domain_draft(Attributes domain) {
   return {std::move(domain.set_flag(CKA_LOCAL, true))};
 }
 
+// Rules that a key with the same value, but a template of the caller's, would be free of.
+bool has_rules_of_its_own(const Attributes& key) {
+  const auto has_template = [&](CK_ATTRIBUTE_TYPE type) {
+    return key.has(type) && key.find(type)->attributes().size() != 0;
+  };
+  return key.flag(CKA_TRUSTED) || !key.flag(CKA_COPYABLE) || !key.flag(CKA_MODIFIABLE) ||
+         has_template(CKA_WRAP_TEMPLATE) || has_template(CKA_UNWRAP_TEMPLATE) ||
+         has_template(CKA_DERIVE_TEMPLATE);
+}
+
 // What the specification demands of a derived key, given one of the keys that it came from.
 void inherit(Attributes& key, const Attributes& parent, const Derived& derived) {
   require(!derived.splits_inputs || reveals_secrets(parent), CKR_KEY_SIZE_RANGE,
           "a short piece of a protected key would give it away");
   if (derived.reveals_inputs) {
+    require(reveals_secrets(parent) || !has_rules_of_its_own(parent),
+            CKR_KEY_FUNCTION_NOT_PERMITTED,
+            "the new key would be this one without its restrictions");
     if (parent.flag(CKA_SENSITIVE)) key.set_flag(CKA_SENSITIVE, true);
     if (!parent.flag(CKA_EXTRACTABLE) || parent.flag(CKA_WRAP_WITH_TRUSTED)) {
       key.set_flag(CKA_EXTRACTABLE, false);
@@ -244,6 +257,9 @@ CK_OBJECT_HANDLE derive_key(const Caller& caller, const CK_MECHANISM& mechanism,
       derive_secret(mechanism, std::move(base_key), wanted_size(key, CKR_KEY_SIZE_RANGE), lookup);
   require(derived.value.size() >= kLeastUnguessable || !demands_secrecy(demanded),
           CKR_KEY_SIZE_RANGE, "a key this short could be guessed, and would give longer ones away");
+  // Setting parity drops a bit of each byte, and comparing such keys finds the bits.
+  derived.splits_inputs |=
+      derived.reveals_inputs && secret_key_type(key.required_number(CKA_KEY_TYPE)).has_parity;
   key.set_flag(CKA_ALWAYS_SENSITIVE, true).set_flag(CKA_NEVER_EXTRACTABLE, true);
   for (const auto& parent : parents) inherit(key, parent->attributes, derived);
   if (!key.flag(CKA_SENSITIVE)) key.set_flag(CKA_ALWAYS_SENSITIVE, false);

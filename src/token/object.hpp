@@ -16,6 +16,9 @@ struct Object {
   Key key;
   Shielded held;  // A private key's HeldKey.
   std::uint64_t revision = 0;
+  // Stored, and proved to have been written under a login. Anyone who can write the file can add a
+  // public object that is not.
+  bool is_authenticated = false;
   std::shared_ptr<KeyLease> lease;  // For a private key that is a session object.
 
   CK_OBJECT_CLASS object_class() const { return attributes.required_number(CKA_CLASS); }

@@ -46,9 +46,12 @@ std::vector<Target> writable_targets(const Caller& caller,
   return targets;
 }
 
+struct RolledBack : std::exception {};
+
 // Runs `change` in one transaction on each stored target as it is then: another process may have
 // tightened its policy since it was cached.
-void change_stored(Token& token, const std::vector<Target>& targets, auto change) {
+void change_stored(Token& token, const std::vector<Target>& targets, auto change,
+                   bool is_rehearsal = false) try {
   if (std::ranges::none_of(targets,
                            [](const Target& target) { return target.record.has_value(); })) {
     return;
@@ -60,7 +63,9 @@ void change_stored(Token& token, const std::vector<Target>& targets, auto change
       require(record.has_value(), CKR_OBJECT_HANDLE_INVALID, "the object has been destroyed");
       change(transaction, std::move(*record));
     }
+    if (is_rehearsal) throw RolledBack();
   });
+} catch (const RolledBack&) {  // NOLINT(bugprone-empty-catch): that is a rehearsal's good end.
 }
 
 void check_destroyable(const Attributes& object) {
@@ -173,6 +178,9 @@ CK_OBJECT_HANDLE copy_object(const Caller& caller, CK_OBJECT_HANDLE handle,
   Draft& copy = drafts.front();
   copy.attributes = edited(source->attributes, changes, Edit::copy, token.role() == Role::so);
   check_may_write(caller, copy.attributes);
+  // Before login, trust is only what the file claims, and the copy would carry it past the login.
+  if (!token.role() && copy.attributes.has(CKA_TRUSTED))
+    copy.attributes.set_flag(CKA_TRUSTED, false);
   copy.material = source->material();
   if (source->key.private_part) {
     const HeldKey key = decode_held_key(copy.material.expose());
@@ -216,21 +224,25 @@ void destroy_objects(const Caller& caller, std::span<const CK_OBJECT_HANDLE> han
   const std::vector<Target> targets = writable_targets(caller, handles);
   for (const Target& target : targets) check_destroyable(target.object->attributes);
 
-  // The backend goes first: if it cannot be reached, the caller must learn that the key still
-  // works.
+  const auto erase = [](store::Transaction& transaction, store::Record record) {
+    const store::RecordId id = record.id;
+    check_destroyable(draft_in(std::move(record)).attributes);
+    transaction.erase(id);
+  };
+  // The backend goes first: if it cannot be reached, the caller must learn that the key still works
+  // and be able to try again. Nodes cannot undo it, so the store must first show that it will
+  // follow.
+  const std::vector<HeldKey> ending = keys_losing_last_record(token, targets);
+  if (!ending.empty() && !token.backend()->can_export()) change_stored(token, targets, erase, true);
   std::vector<std::shared_ptr<KeyLease>> outliving;
-  for (const HeldKey& key : keys_losing_last_record(token, targets)) {
+  for (const HeldKey& key : ending) {
     if (auto lease = token.leases().find(key)) {
       outliving.push_back(std::move(lease));
     } else {
       token.holder()->destroy(key);
     }
   }
-  change_stored(token, targets, [](store::Transaction& transaction, store::Record record) {
-    const store::RecordId id = record.id;
-    check_destroyable(draft_in(std::move(record)).attributes);
-    transaction.erase(id);
-  });
+  change_stored(token, targets, erase);
   for (const auto& lease : outliving) lease->set_stored(false);
 
   std::set<Bytes> changed_ids;

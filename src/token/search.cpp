@@ -14,15 +14,21 @@ bool names_an_object(const Attributes& wanted) {
 Handles find_stored(Token& token, const Attributes& wanted, Freshness now) {
   store::Found found = token.store().find(index_terms(wanted));
   Handles handles;
+  Handles unproved;
   for (const store::RecordId id : found.ids) {
     try {
       const auto [handle, object] = token.stored_object(id, now);
-      if (object && object->attributes.matches(wanted)) handles.push_back(handle);
+      if (!object || !object->attributes.matches(wanted)) continue;
+      (object->is_authenticated ? handles : unproved).push_back(handle);
     } catch (const Error& error) {
       if (error.rv() == CKR_USER_NOT_LOGGED_IN || error.rv() == CKR_DEVICE_REMOVED) throw;
       log(Severity::error, error.what());
       found.damaged.push_back(id);
     }
+  }
+  // A planted object never comes before a genuine one, nor stands in for one that has been lost.
+  if (found.damaged.empty() || !token.role()) {
+    handles.insert(handles.end(), unproved.begin(), unproved.end());
   }
   if (found.damaged.empty()) return handles;
   log(Severity::error, "the token has damaged objects: run `qhsm token check`");

@@ -34,7 +34,9 @@ void publish(Token& token, ByteView id) {
   std::vector<std::shared_ptr<const Object>> family;
   for (const store::RecordId record : token.store().find(index_terms(wanted)).ids) {
     auto object = token.stored_object(record, now).second;
-    if (object && object->attributes.matches(wanted)) family.push_back(std::move(object));
+    if (object && object->is_authenticated && object->attributes.matches(wanted)) {
+      family.push_back(std::move(object));
+    }
   }
   for (const auto& key : family) {
     if (!key->key.private_part) continue;

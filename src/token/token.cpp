@@ -125,27 +125,29 @@ void Token::reinitialise(ByteView so_pin, std::string_view label) {
   end_login();
 }
 
-bool Token::login_has_ended() {
+bool Token::login_has_ended(store::Stamp& seen) {
   const bool was_logged_in = role_.load().has_value();
   if (was_logged_in && shield_at_login_ != shield_generation()) return true;
   const store::Status status = store_->refresh();
   if (was_logged_in && !status.role) return true;
-  stamp_ = status.stamp;
+  stamp_ = seen = status.stamp;
   return false;
 }
 
 Freshness Token::refresh() {
   const bool shield_intact = !role_.load() || shield_at_login_ == shield_generation();
-  if ((store_->change_stamp() != stamp_ || !shield_intact) && login_has_ended()) {
+  // This call's own reading is returned, since a slower thread may put an older one in the member.
+  store::Stamp seen = store_->change_stamp();
+  if ((seen != stamp_ || !shield_intact) && login_has_ended(seen)) {
     // Asked again under the lock, since another thread may have been logging in or out.
     const std::lock_guard lock(mutex_);
-    if (login_has_ended()) {
+    if (login_has_ended(seen)) {
       log(Severity::warning, "logged out: the PIN was changed elsewhere, or the key cache wiped");
       end_login();
-      stamp_ = store_->refresh().stamp;
+      stamp_ = seen = store_->refresh().stamp;
     }
   }
-  return {stamp_, login_epoch_};
+  return {seen, login_epoch_};
 }
 
 std::shared_ptr<KeyHolder> Token::holder() {
@@ -186,7 +188,9 @@ std::pair<CK_OBJECT_HANDLE, std::shared_ptr<const Object>> Token::stored_object(
     return {};
   }
   const std::uint64_t revision = record->revision;
+  const bool is_authenticated = record->authenticated;
   std::shared_ptr<Object> object = build(draft_in(std::move(*record)));
+  object->is_authenticated = is_authenticated;
   object->revision = revision;
   return {table_.put_stored(id, object, now), object};
 }

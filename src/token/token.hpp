@@ -70,7 +70,7 @@ class Token {
 
  private:
   void end_login() noexcept;
-  bool login_has_ended();
+  bool login_has_ended(store::Stamp& seen);
 
   std::shared_ptr<store::Store> store_;
   BackendList backends_;

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/module.hpp"
 
 namespace qhsm::test {
@@ -60,6 +62,38 @@ TEST_F(Policy, OnlyTheOfficerMakesATrustedWrapper) {
   ASSERT_OK(session.login());
   EXPECT_OK(wrap(wrapper, aes(guarded)));
   EXPECT_EQ(session.set(wrapper, {{CKA_DECRYPT, true}}), CKR_ATTRIBUTE_READ_ONLY);
+  EXPECT_EQ(session.set(wrapper, {{CKA_TRUSTED, false}}), CKR_ATTRIBUTE_READ_ONLY);
+  EXPECT_THROW(session.copy(wrapper, {{CKA_TRUSTED, false}}), std::exception);
+}
+
+TEST_F(Policy, ACopyMadeBeforeLoginIsNotTrusted) {
+  const CK_OBJECT_HANDLE key = session.generate_rsa(1024, {{CKA_TOKEN, true}}).public_key;
+  ASSERT_OK(p11().C_Logout(session));
+  ASSERT_OK(session.login(CKU_SO, kSoPin));
+  ASSERT_OK(session.set(key, {{CKA_TRUSTED, true}}));
+  ASSERT_OK(p11().C_Logout(session));
+  EXPECT_FALSE(session.flag(session.copy(key, {{CKA_TOKEN, false}}), CKA_TRUSTED));
+}
+
+TEST_F(Policy, AnObjectWrittenWithoutLoginIsFoundLast) {
+  const Template named{
+      {CKA_CLASS, CKO_DATA}, {CKA_TOKEN, true}, {CKA_PRIVATE, false}, {CKA_LABEL, "a"}};
+  ASSERT_OK(p11().C_Logout(session));
+  const CK_OBJECT_HANDLE planted = session.create(named);
+  ASSERT_OK(session.login());
+  const CK_OBJECT_HANDLE genuine = session.create(named);
+  EXPECT_EQ(session.find(named), (std::vector{genuine, planted}));
+}
+
+TEST_F(Policy, ACancelledThreadFinishesItsCall) {
+  const CK_OBJECT_HANDLE key = aes({{CKA_TOKEN, true}});
+  CK_RV rv = CKR_GENERAL_ERROR;
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    rv = p11().C_DestroyObject(session, key);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  }).join();
+  EXPECT_OK(rv);
 }
 
 TEST_F(Policy, WrapAndUnwrapTemplatesBindAndReadBack) {

@@ -112,7 +112,6 @@ TEST_F(Derivation, SplicingNeitherUnprotectsNorSplitsAProtectedKey) {
         {mechanism(CKM_CONCATENATE_DATA_AND_BASE, string), guarded, 32},
         {mechanism(CKM_CONCATENATE_BASE_AND_KEY, guarded), known, 32},
         {mechanism(CKM_XOR_BASE_AND_DATA, string), guarded, 16},
-        {mechanism(CKM_EXTRACT_KEY_FROM_KEY, bit), guarded, 16},
         {mechanism(CKM_SHA256_KEY_DERIVATION), secret(CKK_GENERIC_SECRET, sample(65), protection),
          32}};
     for (const auto& [how, base, whole] : cases) {
@@ -124,6 +123,13 @@ TEST_F(Derivation, SplicingNeitherUnprotectsNorSplitsAProtectedKey) {
       EXPECT_EQ(try_derive(how, base, of_size(whole - 1)), CKR_KEY_SIZE_RANGE);
       EXPECT_EQ(try_derive(how, base, of_size(1)), CKR_KEY_SIZE_RANGE);
     }
+    EXPECT_EQ(try_derive(mechanism(CKM_EXTRACT_KEY_FROM_KEY, bit), guarded, of_size(16)),
+              CKR_KEY_SIZE_RANGE);
+    const CK_MECHANISM mix = mechanism(CKM_XOR_BASE_AND_DATA, string);
+    EXPECT_EQ(try_derive(mix, guarded, {{CKA_KEY_TYPE, CKK_DES2}}), CKR_KEY_SIZE_RANGE);
+    EXPECT_OK(try_derive(mix, known, {{CKA_KEY_TYPE, CKK_DES2}}));
+    EXPECT_EQ(try_derive(mix, session.copy(guarded, {{CKA_COPYABLE, false}}), {}),
+              CKR_KEY_FUNCTION_NOT_PERMITTED);
     CK_KEY_DERIVATION_STRING_DATA one_byte{in(data), 1};
     EXPECT_EQ(try_derive(mechanism(CKM_XOR_BASE_AND_DATA, one_byte), guarded, {}),
               CKR_KEY_SIZE_RANGE);
