@@ -159,10 +159,14 @@ DsaScheme::DsaScheme(const PublicKey& key, Modulus order) : order_(std::move(ord
   digest(Hash::sha256, encoded.view(), fingerprint_);
 }
 
-void DsaScheme::sign(ByteView secret, ByteView digest, MutableBytes signature) const {
+void DsaScheme::sign(ByteView secret, ByteView given, MutableBytes signature) const {
   const std::size_t size = order_.size();
   require(signature.size() == 2 * size, CKR_ARGUMENTS_BAD, "wrong size of signature");
   const Number x = Number::from_bytes(secret).resized(order_.width());
+  // A copy of the part that counts, so that the nonce is bound to exactly what is signed.
+  std::array<std::uint8_t, kMaxOrderSize> copy;
+  const ByteView digest(copy.data(), std::min(given.size(), size));
+  std::copy_n(given.begin(), digest.size(), copy.begin());
   SecretArray<2 * kMaxOrderSize> buffer;
   const MutableBytes random = buffer.expose_for_write().first(2 * size);
   // Each attempt succeeds at least a quarter of the time.

@@ -58,7 +58,6 @@ void ed25519_sign(ByteView value, ByteView seed, const SignInput& input, Mutable
   Scalar product;
   crypto_core_ed25519_scalar_mul(product.expose_for_write().data(), challenge.expose().data(),
                                  key.data());
-  // Only now, since the caller may sign in place and both hashes must see the same message.
   std::ranges::copy(commitment, signature.begin());
   crypto_core_ed25519_scalar_add(&signature[kSize], product.expose().data(), nonce.expose().data());
 }
@@ -83,11 +82,11 @@ bool ed25519_verify_variant(ByteView value, const SignInput& input, ByteView sig
 void eddsa_sign(const PublicKey& key, ByteView seed, const SignInput& input,
                 MutableBytes signature) {
   check_variant(key, input);
-  if (key.curve == Curve::ed25519) return ed25519_sign(key.value, seed, input, signature);
-  // OpenSSL writes the first half before it reads the message a second time.
-  Bytes apart(signature.size());
-  ed448_sign(seed, key.value, input.data, apart);
-  std::ranges::copy(apart, signature.begin());
+  // The input is hashed twice. If it changed in between, as a mapped file can, one nonce would meet
+  // two challenges, and that reveals the key.
+  const Bytes message = to_bytes(input.data), context = to_bytes(input.context);
+  if (key.curve == Curve::ed448) return ed448_sign(seed, key.value, message, signature);
+  ed25519_sign(key.value, seed, {message, context, input.prehashed}, signature);
 }
 
 bool eddsa_verify(const PublicKey& key, const SignInput& input, ByteView signature) {

@@ -45,11 +45,21 @@ void check_public(PublicKey& key) {
                 "the public value is not in the group");
 }
 
+// A peer of small order r learns x mod r (Lim and Lee, 1997), and PKCS#3 has no subgroup order to
+// check a peer against. That can give away a short key, unless the only small order is 2.
+bool is_safe_for_dh(const Number& x, const Modulus& p) {
+  if (!x.fits(p.bits() - 128)) return true;
+  const Number half = divide(p.value(), Number::of(2)).quotient;
+  return half.is_odd() && looks_prime(Modulus(half));
+}
+
 void derive_value(KeyPair& pair, const Modulus& p) {
   PublicKey& key = pair.public_key;
   const Number x = Number::from_bytes(pair.secret.expose());
   require_valid(!x.is_zero() && x < Number::from_bytes(key.order.empty() ? key.modulus : key.order),
                 "the private value is out of range");
+  require_valid(key.type != KeyType::dh || is_safe_for_dh(x, p),
+                "a short DH key needs a safe prime, or peers could recover it");
   const Number y = power(p, Number::from_bytes(key.base), x, 8 * pair.secret.size());
   require_valid(!y.fits(1), "the private value is a multiple of the group's order");
   settle_value(key, y.to_public_bytes());

@@ -49,7 +49,7 @@ Number find_factor(const Modulus& n, const Number& e, const Number& d) {
   divisor.limbs()[twos / kLimbBits] = Limb{1} << (twos % kLimbBits);
   const Number odd = multiple / divisor;
 
-  for (int attempt = 0; attempt < 64; ++attempt) {
+  for (int attempt = 0; attempt < 40; ++attempt) {
     Number root = power(n, random_below(n), odd, odd.width() * kLimbBits);
     for (std::size_t i = 0; root != one() && root != minus_one; ++i) {
       require_consistent(i < twos);

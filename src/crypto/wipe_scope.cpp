@@ -16,7 +16,7 @@ namespace qhsm {
         "vpxord %xmm\\n, %xmm\\n, %xmm\\n\n"
         ".endr");
   }
-  if (__builtin_cpu_supports("avx")) {
+  if (__builtin_cpu_supports("avx")) {  // NOLINT(bugprone-branch-clone): it does not read asm.
     asm volatile("vzeroall");
   } else {
     asm volatile(

@@ -9,8 +9,8 @@ template <class Lanes, std::size_t Tile = 8>
 void select_from(std::size_t first, const Shape& shape, Word* out, const Word* table,
                  std::size_t entries, const Word* indexes) {
   using Vector = typename Lanes::Vector;
-  const Vector wanted =
-      shape.streams == 1 ? Lanes::template spread<1>(indexes) : Lanes::template spread<2>(indexes);
+  const Word pair[] = {indexes[0], indexes[shape.streams - 1]};
+  const Vector wanted = Lanes::template spread<2>(pair);
   for (; first + Tile <= shape.vectors; first += Tile) {
     Vector found[Tile] = {};
     Vector index = {};

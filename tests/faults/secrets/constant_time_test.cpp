@@ -129,7 +129,7 @@ class DecryptionTiming : public ModuleTest {
  protected:
   // Compares ciphertexts whose plaintext starts with `special` to those that start with `usual`.
   // The rest of each is random and has no zero, but for one that leaves a message of 32 bytes.
-  Experiment comparing(CK_MECHANISM how, Bytes usual, Bytes special) {
+  Experiment comparing(CK_MECHANISM how, const Bytes& usual, const Bytes& special) {
     const KeyHandles keys = session.generate_rsa(1024);
     return {[=, this](bool is_special) {
               Bytes block = to_bytes(random_bits(1024).to_secret(128).expose());

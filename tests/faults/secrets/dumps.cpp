@@ -54,11 +54,22 @@ store::HeaderBlock read_header(const std::string& path) {
 // Large blocks must go back to the kernel, or the next test's child would inherit them.
 Dumps::Dumps() { mallopt(M_MMAP_THRESHOLD, 1 << 18); }
 
-void Dumps::add(std::string_view memory, const std::string& origin) {
+// Stops at what cannot be read, as secret memory cannot. Pages overlap by a word.
+void Dumps::add(int file, std::uint64_t start, std::uint64_t end, const std::string& origin) {
+  constexpr std::size_t kChunk = 32 * kPageSize;
+  const std::string zeros(kPageSize + 8, 0);
+  std::string buffer(kChunk + 8, 0);
   std::pmr::string page;
-  for (std::size_t at = 0; at < memory.size(); at += kPageSize) {
-    page = memory.substr(at, kPageSize + 8);
-    pages_.try_emplace(page, origin);
+  for (; start < end; start += kChunk) {
+    const ssize_t size =
+        pread(file, buffer.data(), std::min<std::uint64_t>(buffer.size(), end - start),
+              static_cast<off_t>(start));
+    if (size <= 0) return;
+    const std::string_view chunk(buffer.data(), size);
+    for (std::size_t at = 0; at < std::min(chunk.size(), kChunk); at += kPageSize) {
+      const std::string_view content = chunk.substr(at, zeros.size());
+      if (content != zeros) pages_.try_emplace(page = content, origin);
+    }
   }
 }
 
@@ -72,18 +83,16 @@ void Dumps::read_memory(pid_t process, const std::string& step) {
     const std::uint64_t start = std::strtoull(line.c_str(), &rest, 16);
     const std::uint64_t end = std::strtoull(rest + 1, &rest, 16);
     if (rest[2] != 'w') continue;
-    std::string content(end - start, 0);
-    // Secret memory refuses this read.
-    if (pread(memory.get(), content.data(), content.size(), static_cast<off_t>(start)) < 0)
-      continue;
-    add(content, step + ", in '" + line.substr(line.rfind(' ') + 1) + "'");
+    add(memory.get(), start, end, step + ", in '" + line.substr(line.rfind(' ') + 1) + "'");
   }
 }
 
 void Dumps::read_core(pid_t process) {
   const TempDir folder;
   run_ok({"gcore", "-o", folder / "core", std::to_string(process)});
-  add(read_file(folder / ("core." + std::to_string(process))), "the core dump");
+  const std::string path = folder / ("core." + std::to_string(process));
+  const FileDescriptor core(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  add(core.get(), 0, std::filesystem::file_size(path), "the core dump");
 }
 
 void Secrets::add_piece(std::uint64_t piece, const std::string& name) {
@@ -133,10 +142,10 @@ void Secrets::add_store_keys(const std::string& path, store::Role role, ByteView
   const store::RoleSlot& slot = header.slot(role);
   const store::RoleKeys keys = store::unlock_role(header.id, slot, {role, pin});
   Bytes stretched(store::kKeySize);
-  require(crypto_pwhash_argon2id(stretched.data(), stretched.size(), text_of(pin).data(),
-                                 pin.size(), slot.salt.data(), slot.cost.passes,
-                                 std::size_t{slot.cost.memory_mib} << 20,
-                                 crypto_pwhash_argon2id_ALG_ARGON2ID13) == 0,
+  require(crypto_pwhash_argon2id(
+              stretched.data(), stretched.size(), reinterpret_cast<const char*>(pin.data()),
+              pin.size(), slot.salt.data(), slot.cost.passes,
+              std::size_t{slot.cost.memory_mib} << 20, crypto_pwhash_argon2id_ALG_ARGON2ID13) == 0,
           CKR_HOST_MEMORY, "Argon2id failed");
   add("the PIN", pin);
   add("the stretched PIN", stretched);

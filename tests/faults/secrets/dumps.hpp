@@ -24,7 +24,7 @@ class Dumps {
   const auto& pages() const { return pages_; }
 
  private:
-  void add(std::string_view memory, const std::string& origin);
+  void add(int file, std::uint64_t start, std::uint64_t end, const std::string& origin);
 
   std::pmr::monotonic_buffer_resource arena_{1 << 20};
   std::pmr::unordered_map<std::pmr::string, std::pmr::string> pages_{&arena_};

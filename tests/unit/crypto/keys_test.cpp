@@ -4,6 +4,9 @@
 #include <openssl/rsa.h>
 #include <openssl/x509.h>
 
+#include <map>
+#include <thread>
+
 #include "crypto/der.hpp"
 #include "crypto/hash.hpp"
 #include "crypto/public_operations.hpp"
@@ -369,6 +372,37 @@ TEST(Keys, Ed448VariantsAreRefused) {
   Bytes signature(114);
   EXPECT_EQ(rv_of([&] { key->sign({{}, bytes_of("foo")}, signature); }),
             CKR_MECHANISM_PARAM_INVALID);
+}
+
+TEST(Keys, EdDsaNeverReusesANonceWhileTheMessageChanges) {
+  for (const Curve curve : {Curve::ed25519, Curve::ed448}) {
+    const auto key = open_key(generate_key_pair(curve_spec(curve)));
+    Bytes message(1 << 20);
+    const std::jthread writer([&](const std::stop_token& stop) {
+      for (volatile std::uint8_t& last = message.back(); !stop.stop_requested();) {
+        last = last ^ 1;
+        std::this_thread::sleep_for(std::chrono::microseconds(300));
+      }
+    });
+    std::map<Bytes, Bytes> by_commitment;
+    const std::size_t half = curve_info(curve).size;
+    for (int i = 0; i < 30; ++i) {
+      Bytes signature(2 * half);
+      key->sign({message}, signature);
+      const auto known =
+          by_commitment.emplace(to_bytes(ByteView(signature).first(half)), signature);
+      ASSERT_EQ(known.first->second, signature);
+    }
+  }
+}
+
+TEST(Keys, AShortDhKeyNeedsASafePrime) {
+  PublicKey group = generate_domain(KeyType::dsa, 1024, 0);
+  group.type = KeyType::dh;
+  EXPECT_EQ(rv_of([&] { generate_key_pair({group}); }), CKR_OK);
+  EXPECT_EQ(rv_of([&] { generate_key_pair({group, 256}); }), CKR_ATTRIBUTE_VALUE_INVALID);
+  EXPECT_EQ(rv_of([&] { checked_key_pair({group, SecretBytes(Bytes(20, 1))}); }),
+            CKR_ATTRIBUTE_VALUE_INVALID);
 }
 
 // With the key 1 and the digest r, a verifier adds a point to itself.

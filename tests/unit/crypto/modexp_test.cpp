@@ -31,6 +31,7 @@ class Modexp : public testing::TestWithParam<const Kernel*> {
   static void expect_right(const std::vector<Case>& cases, Exponent exponent = Exponent::secret) {
     std::vector<Number> results(cases.size());
     std::vector<Power> jobs;
+    jobs.reserve(cases.size());
     for (const Case& c : cases) {
       jobs.push_back({c.modulus, c.base, c.exponent, c.bits, results[jobs.size()]});
     }

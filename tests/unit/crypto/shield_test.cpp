@@ -65,9 +65,9 @@ TEST(Shield, ThreadsAndChildrenCarryOnWhileTheKeyChanges) {
   const Bytes first_form = to_bytes(shared.stored_form());
   std::atomic<int> wrong = 0;
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::jthread> threads(4);
     for (std::uint8_t id = 0; id < 4; ++id) {
-      threads.emplace_back([&, id](const std::stop_token& stop) {
+      threads[id] = std::jthread([&, id](const std::stop_token& stop) {
         for (const Bytes own(300, id); !stop.stop_requested(); std::this_thread::sleep_for(50us)) {
           const Shielded mine(own);
           for (int i = 0; i < 20; ++i) wrong += opened(shared) != secret || opened(mine) != own;
