@@ -27,6 +27,7 @@ std::vector<Fact> notices_for(const Settings& before, const Settings& after, con
 
   warn("dropped", differing(without_values(before.pcrs), without_values(after.pcrs)),
        "no longer bound to");
+  if (before.root_name != after.root_name) notices.push_back({"tpm", "now bound to another TPM"});
   if (after.resident && before.root_name != after.root_name) {
     notices.push_back(
         {"resident_keys", "warning: private keys made in the old TPM work only there"});
@@ -62,7 +63,7 @@ Settings decode_settings(ByteView encoded) {
   return settings;
 }
 
-Binding bind(const Settings& before, const BackendOptions& options) {
+Binding bind(const Settings& before, const BackendOptions& options, bool may_change_chip) {
   Settings after = before;
   if (const auto tcti = options.find("tcti"); tcti != options.end()) {
     after.tcti = parse_address(tcti->second).text();
@@ -71,10 +72,16 @@ Binding bind(const Settings& before, const BackendOptions& options) {
   after.pcrs = pcrs == options.end() ? without_values(before.pcrs) : parse_pcrs(pcrs->second);
 
   Pcrs current;
-  with_root(after.address(), {}, [&](Chip& chip, const LoadedObject& root) {
+  const auto read_state = [&](Chip& chip, const LoadedObject& root) {
     after.root_name = root.name;
     current = current_values(chip, after.pcrs);
-  });
+  };
+  try {
+    with_root(after.address(), before.root_name, read_state);
+  } catch (const Error&) {
+    if (!may_change_chip || before.root_name.empty()) throw;
+    with_root(after.address(), {}, read_state);
+  }
   for (auto& [number, value] : after.pcrs) {
     if (value.empty()) value = current.at(number);
   }

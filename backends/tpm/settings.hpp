@@ -30,7 +30,7 @@ struct Binding {
 };
 
 // `before`, tied to the TPM and boot state of this moment, or to those in the options "tcti" and
-// "pcrs".
-Binding bind(const Settings& before, const BackendOptions& options);
+// "pcrs". The pinned storage root stays, unless it is gone and `may_change_chip`.
+Binding bind(const Settings& before, const BackendOptions& options, bool may_change_chip = false);
 
 }  // namespace qhsm::tpm

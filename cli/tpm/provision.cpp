@@ -61,6 +61,11 @@ std::vector<Item> chosen_objects(const Arguments& given, Token& token) {
   return all.items;
 }
 
+void require_officer(const Arguments& given, Token& token) {
+  token.verify_pin(Role::so,
+                   read_secret(given, kSoPin, "token '" + label_of(token) + "'").expose());
+}
+
 // The user may take out only what PKCS#11 would let them read or wrap at will.
 void require_leave_to_send(const Arguments& given, Token& token, const std::vector<Item>& items) {
   const bool needs_officer = std::ranges::any_of(items, [](const Item& item) {
@@ -68,9 +73,7 @@ void require_leave_to_send(const Arguments& given, Token& token, const std::vect
            (!item.attributes().flag(CKA_EXTRACTABLE) ||
             item.attributes().flag(CKA_WRAP_WITH_TRUSTED));
   });
-  if (!needs_officer) return;
-  token.verify_pin(Role::so,
-                   read_secret(given, kSoPin, "token '" + label_of(token) + "'").expose());
+  if (needs_officer) require_officer(given, token);
 }
 
 void send(const Arguments& given) {
@@ -123,6 +126,10 @@ void receive(const Arguments& given) {
   for (const Attributes& object : objects) {
     if (is_key(object.required_number(CKA_CLASS))) require_unused_name(token, object);
   }
+  // Anyone can make a bundle, and only the SO may say what a token trusts.
+  if (std::ranges::any_of(objects, [](const Attributes& one) { return one.flag(CKA_TRUSTED); })) {
+    require_officer(given, token);
+  }
   const Handles added = create_objects({token}, std::move(objects), Origin::migrated);
   record_event(token, "provision receive", "bundle " + fingerprint);
   print_record(given, {{"objects", added.size()}, {"fingerprint", fingerprint}});
@@ -160,7 +167,7 @@ Commands provision_commands() {
        .summary = "On the target: open a bundle into a TPM token",
        .parameters = {argument("BUNDLE_FILE", "The owner's bundle"), token,
                       option("--fingerprint", "HEX", "Accept only this bundle"),
-                      secret_option(kUserPin), json_flag()},
+                      secret_option(kUserPin), secret_option(kSoPin), json_flag()},
        .run = receive},
   };
 }

@@ -185,6 +185,19 @@ TEST_F(ProvisioningTest, AnUnextractableKeyNeedsTheSoPinToo) {
   EXPECT_TRUE(refused(send(), "SO PIN", 2));
 }
 
+TEST_F(ProvisioningTest, ATrustedObjectNeedsTheTargetsSoPin) {
+  must(p11().C_Initialize(nullptr), "C_Initialize");
+  const Session officer(slot_of("owner"));
+  ASSERT_OK(officer.login(CKU_SO, kSoPin));
+  ASSERT_OK(officer.set(officer.find({{CKA_CLASS, CKO_PUBLIC_KEY}}).at(0), {{CKA_TRUSTED, true}}));
+  ASSERT_TRUE(done(send()));
+  setenv("QHSM_SO_PIN", "not the PIN", 1);
+  EXPECT_TRUE(refused(receive(), "PIN"));
+  expect_nothing_arrived();
+  setenv("QHSM_SO_PIN", kSoPin.c_str(), 1);
+  EXPECT_TRUE(done(receive()));
+}
+
 TEST_F(ProvisioningTest, AWrongCaIsRefused) {
   // The right names, on other keys.
   const TpmMaker impostor;
