@@ -28,7 +28,8 @@ void reseal(const Arguments& given) {
   Token& token = find_token(given.text("TOKEN"));
   tpm_settings_of(token);  // Refuses other tokens before a PIN is asked for.
   log_in(given, token, role_for_resealing(given, token));
-  const auto [settings, notices] = tpm::bind(tpm_settings_of(token), options, token.role() == Role::recovery || given.has("--tcti"));
+  const auto [settings, notices] = tpm::bind(tpm_settings_of(token), options,
+                                             token.role() == Role::recovery || given.has("--tcti"));
   token.reseal(encode(settings));
 
   Record result{{"resealed", label_of(token)}, {"tcti", settings.tcti}};
