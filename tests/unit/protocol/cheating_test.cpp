@@ -665,7 +665,9 @@ TEST(Limits, AReshareThatWouldMakeSharesTooWideIsRefused) {
 TEST(Limits, AMembershipHasTwoToSixteenDifferentNodes) {
   const auto verdict = [](unsigned k, unsigned n, bool repeats = false) {
     Membership members{.k = k};
-    for (std::uint8_t i = 0; i < n; ++i) members.nodes.push_back({repeats ? std::uint8_t{0} : i});
+    for (unsigned i = 0; i < n; ++i) {
+      members.nodes.push_back({static_cast<std::uint8_t>(repeats ? 0 : i)});
+    }
     return verdict_of([&] { check_membership(members); });
   };
   EXPECT_EQ(verdict(16, 16), std::nullopt);

@@ -146,7 +146,7 @@ class Cluster {
 // A tap that lets `edit` change each message of one type on its way from a machine; with `to`, only
 // on its way to that one.
 template <class Message>
-std::function<bool(Packet&)> editing(unsigned from, std::function<void(Message&)> edit,
+std::function<bool(Packet&)> editing(unsigned from, const std::function<void(Message&)>& edit,
                                      unsigned to = 0) {
   return [=](Packet& packet) {
     if (packet.from != from || (to != 0 && packet.to != to)) return true;
