@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <openssl/ui.h>
 #include <strings.h>
+#include <termios.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -66,7 +67,14 @@ SecretBytes from_prompt(const SecretSource& source, std::string_view owner, bool
   const auto text = [](SecretBytes& bytes) {
     return reinterpret_cast<char*>(bytes.expose_for_write().data());
   };
-  // OpenSSL's prompt restores the terminal's echo when it is interrupted.
+  // OpenSSL's prompt returns when it is interrupted, so this is undone. It would itself turn the
+  // echo off only after it has printed, which shows the answer of a quick script.
+  termios before{};
+  tcgetattr(STDIN_FILENO, &before);
+  termios quiet = before;
+  quiet.c_lflag &= ~tcflag_t{ECHO};
+  tcsetattr(STDIN_FILENO, TCSANOW, &quiet);
+  const OnExit restore([&] { tcsetattr(STDIN_FILENO, TCSANOW, &before); });
   const Owned<UI, UI_free> dialogue(UI_new());
   if (!dialogue) throw std::bad_alloc();
   UI_add_input_string(dialogue.get(), prompt.c_str(), 0, text(first), 1, kLongestSecret);

@@ -55,6 +55,8 @@ class Tokens(CliTest):
         self.assertIn("differ", self.on_terminal(init, [*so, ("user PIN", PIN), ("Again", "x")], 1))
         screen = self.on_terminal(init, [*so, ("user PIN", PIN), ("Again", PIN)])
         self.assertNotIn(PIN, screen)
+        self.assertNotIn(SO_PIN, screen)
+        self.assertIn("no SO PIN was entered", self.on_terminal(["token", "check", "t", "--so"], [("PIN", "")], 1))
         self.assertIn("Making the token...", screen)
         self.on_terminal(["token", "delete", "t"], [("[y/N]", "")], 1)
         self.assertEqual(self.keys(), [])
