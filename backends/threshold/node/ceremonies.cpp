@@ -92,7 +92,6 @@ void Ceremonies::create(const CallPtr& call, wire::CreateKey& request) {
 }
 
 void Ceremonies::offer(std::span<const threshold::CertifiedRecord> records) {
-  threshold::insist(records.size() <= threshold::kMaxBatch, Check::message_size);
   for (const threshold::CertifiedRecord& record : records) member_.offer(record, wall_clock());
 }
 

@@ -101,7 +101,7 @@ std::vector<ItemId> Gossip::erase_abandoned_keys() {
 void Gossip::hear(const IdentityKey& peer, const wire::News& news) {
   const std::string source = core_.authority.policy()->name_of(peer);
   run_logged([&] { files_.accept(news.files, source); });
-  life_.learn(news.facts, source);
+  life_.learn(news.facts, peer);
   sources_[peer] = {news.next, {news.unused.begin(), news.unused.end()}};
 }
 

@@ -12,29 +12,33 @@ bool is_valid(const wire::KeyNote& note, NoteKind kind, const Key& key, Millis n
          note.time <= now + wire::kMaxClockSkew && is_by(note, key.owner);
 }
 
-// Expiry is no test here: it limits when an order may be delivered, and another node has taken it.
 bool is_valid(const wire::Order& order, Action action, const Key& key, const wire::History& history,
-              Millis now) {
+              Millis now, OrderAge accepted) {
   const threshold::MembershipPtr members = history.find(order.group);
-  if (!members || order.action != action || order.issued > now + wire::kMaxClockSkew ||
+  if (!members || order.action != action ||
       std::ranges::find(order.keys, key.id) == order.keys.end()) {
+    return false;
+  }
+  // An order from before a restore must not erase the restored key.
+  if (action == Action::purge && key.share &&
+      key.share->record.version.generation > members->generation) {
     return false;
   }
   try {
     wire::check_order(order, history.at(members->generation));
+    if (accepted == OrderAge::lapsed_too) return order.issued <= now + wire::kMaxClockSkew;
+    wire::check_order_time(order, now);
   } catch (const Error&) {
     return false;
   }
-  if (action != Action::purge) return true;
-  // Neither admins who have since been removed nor an order from before a restore may erase a key.
-  return count_endorsements(order, history.newest()) >= history.newest().quorum &&
-         (!key.share || key.share->record.version.generation <= members->generation);
+  return count_endorsements(order, history.newest()) >= history.newest().quorum;
 }
 
 }  // namespace
 
 std::vector<std::string> merge_facts(wire::KeyFacts& facts, const wire::KeyFacts& told,
-                                     const Key& key, const wire::History& history, Millis now) {
+                                     const Key& key, const wire::History& history, Millis now,
+                                     OrderAge accepted) {
   std::vector<std::string> taken;
   const auto take_note = [&](auto member, NoteKind kind, const char* name) {
     const std::optional<wire::KeyNote>& note = told.*member;
@@ -48,7 +52,7 @@ std::vector<std::string> merge_facts(wire::KeyFacts& facts, const wire::KeyFacts
     const std::optional<wire::Order>& order = told.*member;
     std::optional<wire::Order>& own = facts.*member;
     if (!order || (own && own->issued >= order->issued)) return;
-    if (!is_valid(*order, action, key, history, now)) return;
+    if (!is_valid(*order, action, key, history, now, accepted)) return;
     own = order;
     taken.emplace_back(name_of(action));
   };

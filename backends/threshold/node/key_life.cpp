@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
 #include <set>
-
-#include "threshold/node/key_facts.hpp"
 
 namespace qhsm::node {
 namespace {
@@ -61,11 +60,11 @@ KeyLife::KeyLife(Core& core, Router& router) : core_(core) {
   core.keeper.every(1s, [this] { tidy(); });
 }
 
-KeyLife::Update KeyLife::merged(Key key, const wire::KeyFacts& told) const {
+KeyLife::Update KeyLife::merged(Key key, const wire::KeyFacts& told, OrderAge accepted) const {
   const Millis now = wire::wall_clock();
   const wire::KeyState before = key.state();
   wire::KeyFacts facts = facts_of(key);
-  auto actions = merge_facts(facts, told, key, core_.authority.policy()->history(), now);
+  auto actions = merge_facts(facts, told, key, core_.authority.policy()->history(), now, accepted);
   if (!actions.empty()) set_facts(key, std::move(facts));
   if (key.state() != before) key.since = now;
   return {std::move(key), std::move(actions)};
@@ -146,16 +145,40 @@ void KeyLife::obey(const wire::Order& order) {
   if (!absent.empty()) custody_->erase(absent);
 }
 
-void KeyLife::learn(std::span<const wire::KeyFacts> told, const std::string& source) {
+// Of k members that report the same order one is honest, and has seen it delivered in time.
+KeyLife::Update KeyLife::heard(Key key, const wire::KeyFacts& told, const IdentityKey& peer) {
+  const threshold::MembershipPtr members = key.share->members;
+  Update update = merged(std::move(key), told);
+  if (!members->number_of(peer)) return update;
+  for (const auto member : {&wire::KeyFacts::unretired, &wire::KeyFacts::purged}) {
+    const std::optional<wire::Order>& order = told.*member;
+    if (!order) continue;
+    const std::optional<wire::Order> own = facts_of(update.key).*member;
+    if (own && own->issued >= order->issued) continue;
+    const std::pair subject{told.key, order->action};
+    std::map<IdentityKey, Digest>& said = witnesses_[subject];
+    const Digest hash = said[peer] = hash_of(*order);
+    if (std::ranges::count(said | std::views::values, hash) < members->k) continue;
+    witnesses_.erase(subject);
+    wire::KeyFacts vouched{told.key};
+    vouched.*member = order;
+    Update more = merged(update.key, vouched, OrderAge::lapsed_too);
+    update.key = std::move(more.key);
+    update.actions.insert(update.actions.end(), more.actions.begin(), more.actions.end());
+  }
+  return update;
+}
+
+void KeyLife::learn(std::span<const wire::KeyFacts> told, const IdentityKey& peer) {
   std::vector<Update> updates;
   std::set<ItemId> seen;
   for (const wire::KeyFacts& facts : told) {
     std::optional<Key> key = core_.keys.find(facts.key);
     if (key && key->held() && seen.insert(facts.key).second) {
-      updates.push_back(merged(std::move(*key), facts));
+      updates.push_back(heard(std::move(*key), facts, peer));
     }
   }
-  commit(std::move(updates), source);
+  commit(std::move(updates), core_.authority.policy()->name_of(peer));
 }
 
 Bytes KeyLife::bequest(const ItemId& id) const {
@@ -181,7 +204,7 @@ void KeyLife::arrived(const ItemId& id) {
     try {
       auto told = wire::from_cbor<wire::KeyFacts>(bequest);
       told.purged.reset();
-      key = merged(key, told).key;
+      key = merged(key, told, OrderAge::lapsed_too).key;
     } catch (const MalformedCbor&) {
       log(Severity::warning, "a dealer sent malformed facts about key " + short_hex(id));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "threshold/node/custody.hpp"
+#include "threshold/node/key_facts.hpp"
 #include "threshold/node/router.hpp"
 
 namespace qhsm::node {
@@ -15,7 +16,7 @@ class KeyLife {
 
   // A purge or an unretire that has been checked.
   void obey(const wire::Order& order);
-  void learn(std::span<const wire::KeyFacts> told, const std::string& source);
+  void learn(std::span<const wire::KeyFacts> told, const IdentityKey& peer);
 
   // For a reshare or a backup. What is inherited waits for its key, whose owner has to be known.
   Bytes bequest(const ItemId& id) const;
@@ -36,7 +37,8 @@ class KeyLife {
   };
 
   void note(const CallPtr& call, wire::KeyNote& note);
-  Update merged(Key key, const wire::KeyFacts& told) const;
+  Update merged(Key key, const wire::KeyFacts& told, OrderAge accepted = OrderAge::in_force) const;
+  Update heard(Key key, const wire::KeyFacts& told, const IdentityKey& peer);
   void commit(std::vector<Update> updates, const std::string& source);
   void set_lazily(const Key& key);
   void tidy();
@@ -44,6 +46,8 @@ class KeyLife {
   Core& core_;
   Custody* custody_ = nullptr;
   std::map<ItemId, std::vector<Bytes>> inherited_;
+  // The hash of the lapsed order that each fellow member says it has obeyed.
+  std::map<std::pair<ItemId, wire::Action>, std::map<IdentityKey, Digest>> witnesses_;
   Instant next_use_saving_ = Clock::now() + 10min;
 };
 

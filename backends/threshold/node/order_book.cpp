@@ -5,6 +5,11 @@
 #include "threshold/node/refused.hpp"
 
 namespace qhsm::node {
+namespace {
+
+constexpr auto kLongestRefresh = 1h;
+
+}  // namespace
 
 OrderBook::OrderBook(Core& core) : core_(core) {
   core.rows.read(Table::spent_orders, [this](ByteView key, ByteView value) {
@@ -53,11 +58,17 @@ bool OrderBook::allows(const wire::Order& order, wire::Action action) {
     return false;
   }
   const Digest hash = hash_of(order);
-  if (running_.contains(hash) || std::exchange(last_relayed_, hash) == hash) return true;
+  if (running_.contains(hash)) return true;
+  // A refresh order must not be replayed to each node in turn, or by a node for as long as it is in
+  // force. The other two may have to be repeated, and can move each key only once.
+  const bool single_use = action == wire::Action::refresh;
+  if (const auto first = first_relayed_.find(hash); first != first_relayed_.end()) {
+    return !single_use || Clock::now() < first->second + kLongestRefresh;
+  }
+  if (single_use && spent_.contains(hash)) return false;
+  first_relayed_[hash] = Clock::now();
   core_.audit.record("another node", "order", summary_of(order, *core_.authority.policy()));
-  // So that it cannot be replayed to each node in turn. The other two may have to be, and can move
-  // each key only once.
-  if (action == wire::Action::refresh) spend(order);
+  if (single_use) spend(order);
   return true;
 }
 

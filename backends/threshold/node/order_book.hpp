@@ -28,7 +28,7 @@ class OrderBook {
   Core& core_;
   std::map<Digest, Millis> spent_;  // Each with its expiry.
   std::set<Digest> running_;
-  Digest last_relayed_{};
+  std::map<Digest, Instant> first_relayed_;
 };
 
 // For the audit log.

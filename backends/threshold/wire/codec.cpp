@@ -31,7 +31,7 @@ void put(CborWriter& out, const std::vector<CertifiedRecord>& value) {
   threshold::write(out, std::span(value));
 }
 void get(CborReader& in, std::vector<CertifiedRecord>& value) {
-  value = threshold::read_certified_records(in);
+  value = threshold::read_certified_records(in, threshold::kMaxBatch);
 }
 
 }  // namespace qhsm::wire

@@ -131,6 +131,25 @@ TEST_F(Group, ReplayedOrderChangesNothingOnAnyNodeOrAfterACrash) {
   EXPECT_EQ(line(alice, 1).ask(GetRecord{key.record.id}).hash, version);
 }
 
+TEST_F(Group, NodeThatWasDownTakesALapsedPurgeOnlyFromKOthers) {
+  found(2, 3);
+  const ItemId id = generate(Curve::ed25519).record.id;
+  const ItemId marker = generate(Curve::ed25519).record.id;
+  stop(3);
+  for (const Order purge = order(Action::purge, {id}); const NodeId node : {1U, 2U}) {
+    observe(node).ask(SubmitOrder{purge});
+  }
+  EXPECT_EQ(note(1, marker, NoteKind::destroy), "ok");
+  install([](GroupFile& file) { file.admins[1].key = Identity::generate().key(); }, {1, 2});
+  stop(2);
+  start(3);
+  // Node 1 tells of the marker after it has told of the purge.
+  EXPECT_TRUE(eventually([&] { return is_in_state(3, marker, KeyState::retired); }));
+  EXPECT_TRUE(find(3, id));
+  start(2);
+  EXPECT_TRUE(eventually([&] { return !find(3, id); }));
+}
+
 TEST_F(Group, RetiredKeyIsKeptAndRefreshedUntilAdminsBringItBack) {
   found(2, 2);
   const CertifiedRecord key = import(rsa_pair());
@@ -315,8 +334,16 @@ TEST_F(Group, FactsCountOnlyWithTheRightSignatures) {
   EXPECT_FALSE(counts({.purged = short_of_quorum}));
   EXPECT_FALSE(counts({.purged = order(Action::unretire, {key.id})}));
   EXPECT_FALSE(counts({.purged = order(Action::purge, {ItemId{2}})}));
+  Order expired = purge;
+  expired.issued -= 2000;
+  expired.expires = expired.issued + 1000;
+  sign(expired);
+  EXPECT_FALSE(counts({.purged = expired}));
+  const Order unretire = order(Action::unretire, {key.id});
+  EXPECT_TRUE(counts({.unretired = unretire}));
   install([](GroupFile& file) { file.admins[1].key = Identity::generate().key(); }, {});
   EXPECT_FALSE(counts({.purged = purge}));
+  EXPECT_FALSE(counts({.unretired = unretire}));
 }
 
 TEST(Quotas, RefillEvenlyAndChargeBothOrNeither) {
