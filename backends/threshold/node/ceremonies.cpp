@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "crypto/hedge.hpp"
 #include "threshold/node/gate.hpp"
 
@@ -14,6 +16,7 @@ using wire::wall_clock;
 // How long an order may go without progress.
 constexpr Millis kPatience = 30'000;
 constexpr Millis kBackupPause = 5000;
+constexpr std::size_t kMaxUnfinishedShown = 16;
 constexpr Millis kSuspicionLife = 3'600'000;
 
 // An honest node fails none of these, however slow it is or whatever it has missed.
@@ -111,6 +114,10 @@ void Ceremonies::erase(std::span<const ItemId> ids) {
   member_.purge(keys);
 }
 
+bool Ceremonies::withdraw(const ItemId& id, const IdentityKey& owner) {
+  return member_.withdraw(id, owner);
+}
+
 void Ceremonies::carry_out(const wire::Order& order, Done done) {
   const auto outcome = [this, done = std::move(done)](
                            const std::optional<threshold::Failure>& failure,
@@ -161,6 +168,11 @@ void Ceremonies::report(wire::Status& status) {
         "{} records, among them {}, have 8 uncertified versions: a node withholds its signature; "
         "order a refresh, or replace that node",
         own.alarms.size(), short_hex(own.alarms.front())));
+  }
+  for (const ItemId& id : own.unfinished | std::views::take(kMaxUnfinishedShown)) {
+    status.alarms.push_back(
+        fmt::format("the making of a key failed and left a share that is never refreshed: purge {}",
+                    to_hex(id)));
   }
   if (own.rolled_back) {
     status.alarms.emplace_back("this node has been rolled back: replace it by a reshare");
@@ -219,7 +231,7 @@ void Ceremonies::finished(threshold::Ticket ticket,
 
 void Ceremonies::trouble(const threshold::Failure& failure) {
   log(Severity::warning, "a ceremony failed: " + failure.text);
-  if (!failure.culprit || !shows_cheating(failure.check)) return;
+  if (!failure.culprit || failure.hearsay || !shows_cheating(failure.check)) return;
   const wire::Suspect suspect{*failure.culprit, failure.text, wall_clock()};
   if (suspects_.insert_or_assign(suspect.node, suspect).second) {
     core_.audit.record("node", "suspect", failure.text);

@@ -15,6 +15,7 @@ class Ceremonies final : public Custody, private threshold::Driver {
   void offer(std::span<const threshold::CertifiedRecord> records);
 
   void erase(std::span<const ItemId> ids) override;
+  bool withdraw(const ItemId& id, const IdentityKey& owner) override;
   void follow_group() override;
   void carry_out(const wire::Order& order, Done done) override;
   threshold::Backup backup() override;

@@ -12,6 +12,10 @@ class Custody {
 
   // Durable on return.
   virtual void erase(std::span<const wire::ItemId> ids) = 0;
+  // Its owner has given up making a key. Returns whether there was anything to erase.
+  virtual bool withdraw(const wire::ItemId& /*id*/, const wire::IdentityKey& /*owner*/) {
+    return false;
+  }
   // A new group file is in force.
   virtual void follow_group() {}
 

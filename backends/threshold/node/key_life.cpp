@@ -95,7 +95,11 @@ void KeyLife::set_lazily(const Key& key) {
 void KeyLife::note(const CallPtr& call, wire::KeyNote& note) {
   const std::optional<Key> key = core_.keys.find(note.key);
   const bool destroys = note.kind == wire::NoteKind::destroy;
-  if (key && !key->held() && destroys) return call->reply(wire::Done{});
+  if (destroys && !(key && key->held())) {
+    const bool withdrawn = custody_->withdraw(note.key, call->peer());
+    if (withdrawn) core_.audit.record(call->party().name, "withdraw", "key=" + short_hex(note.key));
+    if (withdrawn || key) return call->reply(wire::Done{});
+  }
   refuse_unless(key && key->held(), Reason::unknown_key, "the key is not on this node");
   refuse_unless(key->owner == call->peer(), Reason::not_granted,
                 "only its owner may keep, describe or destroy a key");

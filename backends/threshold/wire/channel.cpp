@@ -150,7 +150,7 @@ TlsContext::TlsContext(std::shared_ptr<const Identity> identity) : state_(new St
   SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
   SSL_CTX_clear_options(ssl, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
   SSL_CTX_set_options(ssl, SSL_OP_NO_TICKET | SSL_OP_CLEANSE_PLAINTEXT);
-  SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+  SSL_CTX_set_mode(ssl, SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_read_ahead(ssl, 1);
   SSL_CTX_set_max_cert_list(ssl, kMaxCertificateSize);
   SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
