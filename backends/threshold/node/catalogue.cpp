@@ -3,7 +3,7 @@
 namespace qhsm::node {
 namespace {
 
-constexpr std::size_t kPageBytes = std::size_t{2} << 20;
+constexpr std::size_t kListBytes = std::size_t{2} << 20;
 // A bound on the record and certificate of a typical key, and so on the keys in a page.
 constexpr std::size_t kEntryBytes = 8192;
 
@@ -39,7 +39,7 @@ void Catalogue::list(const CallPtr& call, wire::ListKeys& request) {
         (client != nullptr && !client->may_use(key.id, key.owner))) {
       return true;
     }
-    list.more = size >= kPageBytes;
+    list.more = size >= kListBytes;
     if (list.more) return false;
     size += kEntryBytes;
     if (key.facts && key.facts->described) size += key.facts->described->description.size();

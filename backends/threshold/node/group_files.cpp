@@ -5,7 +5,7 @@
 namespace qhsm::node {
 namespace {
 
-constexpr std::size_t kPageBytes = std::size_t{2} << 20;
+constexpr std::size_t kFileBytes = std::size_t{2} << 20;
 
 // Records the clients that `file` has and `other` lacks.
 void record_clients(AuditTrail& audit, const char* action, const wire::GroupFile& file,
@@ -21,7 +21,7 @@ void record_clients(AuditTrail& audit, const char* action, const wire::GroupFile
 
 std::vector<wire::GroupFile> page_after(const wire::History& history, std::uint64_t generation) {
   std::vector<wire::GroupFile> files;
-  for (std::size_t size = 0; generation < history.generation() && size < kPageBytes;) {
+  for (std::size_t size = 0; generation < history.generation() && size < kFileBytes;) {
     size += wire::to_cbor(files.emplace_back(history.at(++generation))).size();
   }
   return files;

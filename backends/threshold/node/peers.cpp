@@ -9,7 +9,7 @@ namespace {
 constexpr auto kEpochOverlap = 2s;
 constexpr auto kUnusedLife = 60s;
 // Short enough that no firewall forgets the connection first.
-constexpr auto kIdleLimit = 120s;
+constexpr auto kLinkIdleLimit = 120s;
 constexpr auto kProofTime = 10s;
 constexpr auto kFirstRetry = 50ms;
 constexpr unsigned kLongestRetry = 20;  // Times the first.
@@ -88,7 +88,7 @@ void Peers::tend() {
       continue;
     }
     if (link.connection) {
-      link.connection->enforce_deadlines(now, kIdleLimit);
+      link.connection->enforce_deadlines(now, kLinkIdleLimit);
       if (!link.ready && now > link.dialled + kProofTime)
         link.connection->close("it gave no proof");
     }

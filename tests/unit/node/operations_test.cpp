@@ -142,6 +142,33 @@ TEST_F(SplitKeys, EcdsaGivesNoShareIfSignersGetDifferentDigests) {
   for (Line& each : spread({request, request, other})) EXPECT_EQ(each.verdict(), "failed");
 }
 
+TEST_F(SplitKeys, NodeRestoredFromACopyOfItsDiskGivesNoEcdsaShareAndRaisesAnAlarm) {
+  const ItemId id = generate(Curve::p256).record.id;
+  stop(3);
+  std::filesystem::copy(folder(3), dir / "copy");
+  start(3);
+  observe(1).ask(SubmitOrder{order(Action::refresh)});
+  stop(3);
+  std::filesystem::remove_all(folder(3));
+  std::filesystem::rename(dir / "copy", folder(3));
+  start(3);
+  const EcdsaShare request = ecdsa_request(line(alice, 1).ask(GetRecord{id}), Bytes(32, 7));
+  for (Line& each : spread({request, request, request})) EXPECT_NE(each.verdict(), "ok");
+  EXPECT_TRUE(eventually([&] { return !status(3).alarms.empty(); }));
+}
+
+TEST_F(SplitKeys, OnlyItsOwnerWithdrawsAnImportThatDidNotFinish) {
+  threshold::Creation creation = split_key(*history->membership(), alice.key(), {.sign = true},
+                                           rsa_pair(), wall_clock(), hedge);
+  const ItemId id = creation.expected.id;
+  Line to_node = line(alice, 1);
+  to_node.send(CreateKey{std::move(creation.requests[0])});
+  to_node.ask(OfferRecords{});  // It waits behind the import.
+  EXPECT_EQ(line(bob, 1).verdict(make_note(bob.identity(), id, NoteKind::destroy)), "unknown_key");
+  EXPECT_EQ(note(1, id, NoteKind::destroy), "ok");
+  EXPECT_EQ(audit(1, "withdraw").size(), 1U);
+}
+
 // The thief has node 3's identity key, from its disk, but not the epoch key that followed.
 TEST_F(SplitKeys, StolenIdentityCannotJoinARunOrProveTheEpoch) {
   const Actor thief(Identity(OpenedNode({folder(3)}).identity->reveal_seed().expose()));
