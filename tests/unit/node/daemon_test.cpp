@@ -223,6 +223,25 @@ TEST_F(Daemon, CommandsMakeANodeAndPinOneGroup) {
                "another node's credential"));
 }
 
+// Never make the sample anew: it stands for the folders that users have.
+TEST_F(Daemon, ServesAFolderOfTheFirstFormat) {
+  std::filesystem::copy(test::required_env("QHSM_TEST_SOURCE") + "/tests/unit/node/format1",
+                        folder(1));
+  const History pinned(parse_group(test::read_file(folder(1) + "/group.toml")));
+  const NodeEntry entry{"unix:" + dir / "socket", pinned.newest().nodes.at(0).identity};
+  test::Child node = test::Child::spawn(
+      {test::required_env("QHSM_TEST_NODE"), "serve", folder(1), "--listen", entry.address},
+      dir / "log");
+  const Actor reader(observer_of(pinned.newest()));
+  Status found;
+  ASSERT_TRUE(eventually([&] { return (found = Line(reader, entry).ask(GetStatus{})).set_up; }));
+  EXPECT_EQ(found.group, pinned.membership()->hash);
+  EXPECT_EQ(found.keys, 2U);
+  EXPECT_EQ(found.retired_keys, 1U);
+  EXPECT_EQ(node.kill(SIGTERM), 0);
+  EXPECT_EQ(qhsm_node({"audit", folder(1)}).status, 0);
+}
+
 TEST_F(Footprint, UnfinishedMessagesOfOneIdentityShareOneBudget) {
   found(1, 1);
   std::vector<Line> lines;
