@@ -145,12 +145,11 @@ TEST_F(SplitKeys, EcdsaGivesNoShareIfSignersGetDifferentDigests) {
 TEST_F(SplitKeys, NodeRestoredFromACopyOfItsDiskGivesNoEcdsaShareAndRaisesAnAlarm) {
   const ItemId id = generate(Curve::p256).record.id;
   stop(3);
-  std::filesystem::copy(folder(3), dir / "copy");
+  std::filesystem::copy(folder(3) + "/node.db", dir / "copy");
   start(3);
   observe(1).ask(SubmitOrder{order(Action::refresh)});
   stop(3);
-  std::filesystem::remove_all(folder(3));
-  std::filesystem::rename(dir / "copy", folder(3));
+  std::filesystem::rename(dir / "copy", folder(3) + "/node.db");
   start(3);
   const EcdsaShare request = ecdsa_request(line(alice, 1).ask(GetRecord{id}), Bytes(32, 7));
   for (Line& each : spread({request, request, request})) EXPECT_NE(each.verdict(), "ok");
