@@ -57,8 +57,9 @@ void status(const Arguments& given) {
                                 {"more_may_fail_now", optional_value(each.now)}});
   }
   print_record(given, {{"group", group.file.name},
-                       {"pin", client::pin_of(admin.history()->at(1))},
+                       {"pin", client::short_hash_of(admin.history()->at(1))},
                        {"generation", group.file.generation},
+                       {"hash", client::short_hash_of(group.file)},
                        {"threshold", group.file.k},
                        {"epoch_s", group.file.epoch_seconds},
                        {"healthy", group.problems.empty()},
@@ -103,7 +104,7 @@ std::string checkpoint_of(std::uint64_t number, ByteView hash) {
 void audit(const Arguments& given) {
   const auto group = std::make_shared<client::KnownGroup>(client::read_history(given.text("FILE")));
   client::Client admin(group, client::read_admin_key(given.text("--admin-key")),
-                       client::kDefaultTimeout);
+                       client::kDefaultTimeout, client::Faults::unlogged);
   const client::Links nodes = admin.newest_links();
   client::Link& node = *nodes[parse_node_number(given.text("NODE"), nodes.size())];
   const std::uint64_t from = given.number("--from", 1, UINT64_MAX);

@@ -115,7 +115,8 @@ void restore(const Arguments& given) {
 void load_backup(const Arguments& given) {
   const std::string node = client::load_backup(
       client::Proposal::read(given.text("CHANGE_FILE")), read_backup(given.text("BACKUP_FILE")),
-      client::read_custodian_key(given.text("--custodian-key")));
+      client::read_custodian_key(given.text("--custodian-key")),
+      given.has("--pin") ? given.hex("--pin") : Bytes());
   say(fmt::format("Loaded into {}.", node));
 }
 
@@ -154,7 +155,8 @@ Commands order_commands() {
        "As a custodian, send a backup to the node that restores it",
        {argument("CHANGE_FILE", "What 'group restore' wrote, signed"),
         argument("BACKUP_FILE", "The backup of this custodian's node"),
-        option("--custodian-key", "KEY_FILE", "The custodian's key").required()},
+        option("--custodian-key", "KEY_FILE", "The custodian's key").required(),
+        option("--pin", "HEX", "The group's pin, from your own notes; needed for whole keys")},
        load_backup},
   };
 }

@@ -21,14 +21,23 @@ threshold::MembershipPtr previous_committee(const wire::History& history) {
   return since > 1 ? history.memberships()[since - 2] : nullptr;
 }
 
+unsigned count_members(const auto& replies, const threshold::Membership& members) {
+  return static_cast<unsigned>(std::ranges::count_if(replies, [&](const auto& each) {
+    return members.number_of(each.outcome.node->identity()).has_value();
+  }));
+}
+
 }  // namespace
 
 Administration::Administration(const std::string& path, Duration timeout)
     : client_(observe(std::make_shared<KnownGroup>(read_history(path), path), timeout)) {}
 
-std::vector<Replied<wire::GetStatus>> Administration::reachable(Call& call, const Links& nodes) {
+Administration::Statuses Administration::reachable(Call& call, const Links& nodes,
+                                                   const threshold::Membership& needed) {
   call.ask_each(nodes, wire::GetStatus{});
-  auto found = call.replies<wire::GetStatus>(Clock::now() + client_.timeout());
+  Statuses found = call.replies<wire::GetStatus>(
+      Clock::now() + client_.timeout(),
+      [&](const Statuses& so_far) { return count_members(so_far, needed) >= needed.k; });
   const auto place = [&](const auto& each) { return std::ranges::find(nodes, each.outcome.node); };
   std::ranges::sort(found, {}, place);
   return found;
@@ -38,8 +47,7 @@ void Administration::catch_up() {
   for (std::uint64_t had = 0; had != history()->generation();) {
     had = history()->generation();
     Call call(client_, "fetch the group file");
-    call.ask_each(client_.newest_links(), wire::GetStatus{});
-    call.replies<wire::GetStatus>(call.deadline(), history()->newest().k);
+    reachable(call, client_.newest_links());
   }
   try {
     client_.group().write_back();
@@ -49,23 +57,24 @@ void Administration::catch_up() {
 }
 
 // A node takes one file for each generation. So when two admins race, and both start with the same
-// node, one of them is refused before any node has its file.
-void Administration::offer(const Links& nodes, const std::vector<wire::GroupFile>& files,
-                           bool decides) {
-  Call call(client_, "deliver the group file", 3 * client_.timeout());
-  const auto up = reachable(call, nodes);
-  if (up.empty() && decides) call.fail();
-  for (const auto& [outcome, status] : up) {
+// node, one of them is refused before any node has its file. A refusal counts only if the node
+// shows the rival file, or one cheater could veto its own replacement.
+std::size_t Administration::offer(Call& call, const Links& nodes,
+                                  const std::vector<wire::GroupFile>& files) {
+  std::size_t takers = 0;
+  const auto collect = [&] {
+    call.extend(2 * client_.timeout());
+    takers += call.replies<wire::OfferGroupFiles>(Clock::now() + client_.timeout()).size();
+  };
+  for (const auto& [outcome, status] : reachable(call, nodes)) {
+    if (takers == 0) wire::History(*history()).extend(files);  // Throws if there is a rival.
     const std::uint64_t has = wire::open_envelope(outcome.message.expose()).generation;
     const auto from = static_cast<long>(std::min<std::uint64_t>(has, files.size() - 1));
-    const wire::OfferGroupFiles request{{files.begin() + from, files.end()}};
-    if (std::exchange(decides, false)) {
-      call.insist(outcome, request);
-    } else {
-      call.follow_up(outcome, request);
-    }
+    call.follow_up(outcome, wire::OfferGroupFiles{{files.begin() + from, files.end()}});
+    if (takers == 0) collect();
   }
-  call.replies<wire::OfferGroupFiles>();
+  collect();
+  return takers;
 }
 
 void Administration::publish(const Proposal& proposal) {
@@ -79,10 +88,16 @@ void Administration::publish(const Proposal& proposal) {
   if (!proposal.has_new_file()) return;
   // In a restore, the nodes of the generation before are gone.
   const bool restores = proposal.order() && proposal.order()->action == wire::Action::restore;
-  if (is_new && !restores) offer(client_.newest_links(), proposal.files(), true);
+  Call call(client_, "deliver the group file to enough nodes", 2 * client_.timeout());
+  if (is_new && !restores) {
+    const threshold::Membership& members = *before->membership();
+    // One node's word is not enough, except where only one other is left to replace it.
+    const unsigned needed = std::max(1U, std::min(members.k, members.n() - 1));
+    if (offer(call, client_.links(members), proposal.files()) < needed) call.fail();
+  }
   client_.group().extend(proposal.files());
   client_.group().write_back();
-  if (proposal.adds_nodes()) offer(client_.newest_links(), proposal.files(), false);
+  if (proposal.adds_nodes()) offer(call, client_.newest_links(), proposal.files());
 }
 
 void Administration::order_one(Link& node, const wire::Order& order) {
@@ -107,28 +122,30 @@ void Administration::reshare(const wire::Order& order) {
   await_set_up(client_, 6 * client_.timeout());
   Links holders = client_.newest_links();
   for (Link* node : client_.former_links()) holders.push_back(node);
-  offer(holders, history()->files_after(0), false);
+  Call delivery(client_, "deliver the group file");
+  offer(delivery, holders, history()->files_after(0));
 
   std::map<Link*, unsigned> tries;
   std::string last_failure;
   for (;;) {
     Call call(client_, "reshare");
     Links waiting;
-    Links up;
-    for (const auto& [outcome, status] : reachable(call, holders)) {
-      up.push_back(outcome.node);
+    Statuses statuses = reachable(call, holders, *old_members);
+    // A node without the new group file sees nothing to move.
+    std::erase_if(statuses, [&](const auto& each) {
+      return each.reply.group != history()->membership()->hash;
+    });
+    for (const auto& [outcome, status] : statuses) {
       if (status.keys_to_reshare > 0) waiting.push_back(outcome.node);
     }
-    const auto old_up = std::ranges::count_if(
-        up, [&](Link* node) { return old_members->number_of(node->identity()).has_value(); });
-    if (old_up < old_members->k && tries.empty()) {
+    // Fewer could all be cheaters, who say that nothing is left.
+    if (count_members(statuses, *old_members) < old_members->k) {
       call.note(
           fmt::format("it takes {} of the old nodes; if they are lost, use `qhsm group restore`",
                       old_members->k));
       call.fail();
     }
     if (waiting.empty()) return;
-    holders = std::move(up);
 
     Link* next = *std::ranges::min_element(waiting, {}, [&](Link* node) { return tries[node]; });
     if (++tries[next] > 2) {
@@ -149,7 +166,8 @@ void Administration::carry_out(const wire::Order& order) {
     // Always the same node, which remembers the order; a refresh takes every node anyway.
     Call call(client_, "refresh, which takes every node");
     const Links nodes = client_.newest_links();
-    if (reachable(call, nodes).size() < nodes.size()) call.fail();
+    call.ask_each(nodes, wire::GetStatus{});
+    if (call.replies<wire::GetStatus>().size() < nodes.size()) call.fail();
     return order_one(*nodes.front(), order);
   }
   if (order.action != wire::Action::restore) return order_all(order);
@@ -158,10 +176,16 @@ void Administration::carry_out(const wire::Order& order) {
   if (!order.stand_ins.empty()) order_one(client_.link(order.stand_ins.front().new_node), order);
 }
 
-std::vector<wire::KeyInfo> Administration::keys() {
+// A key that any node calls live comes first as such, so that no cheater can invite its purge.
+std::vector<wire::KeyInfo> Administration::all_listings() {
   Call call(client_, "list the keys", 6 * client_.timeout());
   std::vector<wire::KeyInfo> all = list_keys(call, false);
-  std::ranges::stable_sort(all, {}, &wire::KeyInfo::id);
+  std::ranges::sort(all, {}, [](const wire::KeyInfo& key) { return std::tie(key.id, key.state); });
+  return all;
+}
+
+std::vector<wire::KeyInfo> Administration::keys() {
+  std::vector<wire::KeyInfo> all = all_listings();
   const auto repeats = std::ranges::unique(all, {}, &wire::KeyInfo::id);
   all.erase(repeats.begin(), repeats.end());
   return all;
@@ -175,17 +199,20 @@ wire::KeyInfo Administration::find_key(std::string_view prefix) {
                             "at least 8, as `qhsm group keys` shows them",
                             prefix));
   }
-  if (!listed_) listed_ = keys();
-  const auto matches = [&](const wire::KeyInfo& key) {
-    return text_of(key.id).starts_with(text_of(*start));
-  };
-  const auto count = std::ranges::count_if(*listed_, matches);
-  if (count != 1) {
-    throw Error(CKR_ARGUMENTS_BAD, fmt::format("{} key's id starts with {}",
-                                               count == 0 ? "no" : "more than one", prefix));
+  if (!listed_) listed_ = all_listings();
+  const wire::KeyInfo* found = nullptr;
+  for (const wire::KeyInfo& key : *listed_) {
+    if (!text_of(key.id).starts_with(text_of(*start))) continue;
+    if (found == nullptr) found = &key;
+    if (key.id != found->id) {
+      throw Error(CKR_ARGUMENTS_BAD, fmt::format("more than one key's id starts with {}", prefix));
+    }
+    require(key.owner == found->owner && key.public_key == found->public_key, CKR_DEVICE_ERROR,
+            "the nodes disagree about this key, so one of them cheats");
   }
-  const wire::KeyInfo& key = *std::ranges::find_if(*listed_, matches);
-  return {key.id, key.owner, key.uses, key.state, key.public_key};
+  if (found == nullptr)
+    throw Error(CKR_ARGUMENTS_BAD, fmt::format("no key's id starts with {}", prefix));
+  return {found->id, found->owner, found->uses, found->state, found->public_key};
 }
 
 wire::IdentityKey Administration::find_client(const std::string& name) const {

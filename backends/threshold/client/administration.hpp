@@ -35,8 +35,15 @@ class Administration {
   std::string name_of_client(const wire::IdentityKey& key) const;
 
  private:
-  std::vector<Replied<wire::GetStatus>> reachable(Call& call, const Links& nodes);
-  void offer(const Links& nodes, const std::vector<wire::GroupFile>& files, bool decides);
+  using Statuses = std::vector<Replied<wire::GetStatus>>;
+  // In the order of `nodes`. It waits little for the rest once k of `needed` have answered.
+  Statuses reachable(Call& call, const Links& nodes, const threshold::Membership& needed);
+  Statuses reachable(Call& call, const Links& nodes) {
+    return reachable(call, nodes, *history()->membership());
+  }
+  // Returns how many of the nodes took the files.
+  std::size_t offer(Call& call, const Links& nodes, const std::vector<wire::GroupFile>& files);
+  std::vector<wire::KeyInfo> all_listings();
   void order_one(Link& node, const wire::Order& order);
   void order_all(const wire::Order& order);
   void reshare(const wire::Order& order);

@@ -109,8 +109,8 @@ class Gathering {
       if (key_.current() != version_) {
         states_[node] = State::unasked;
         follow_key();
-      } else if (!outcome.refused_as(wire::Reason::over_quota)) {
-        link.blame(Fault::refusing, call_.trouble_of(link));
+      } else {
+        call_.blame_if_amiss(outcome);
       }
       return false;
     }
@@ -207,7 +207,8 @@ SecretBytes agree(Client& client, TrackedRecord& key, ByteView peer) {
       call.ask(node, wire::EcdhShare{key.id(), record, to_bytes(peer)});
     };
     const auto take = [&](const RecordVersionPtr& version, NodeId node, ByteView value) {
-      if (std::exchange(combined, version) != version) combiner.emplace(version->certified, peer);
+      if (!combiner || combined != version) combiner.emplace(version->certified, peer);
+      combined = version;
       secret = combiner->add(node, value);
       return secret ? std::optional(NodeSet{}) : std::nullopt;
     };

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "threshold/client/administration.hpp"
+#include "threshold/client/changes.hpp"
 
 namespace qhsm::client {
 namespace {
@@ -16,11 +17,33 @@ using Parts = std::vector<Replied<wire::GetBackup>>;
 constexpr int kSnapshotTries = 8;
 constexpr std::uint32_t kMaxParts = 1024;
 
+// Each step has its own time, so that a silent node does not use up the others'.
+template <class Request>
+std::vector<Replied<Request>> step(Call& call) {
+  const Duration time = 6 * call.client().timeout();
+  call.extend(2 * time);
+  return call.replies<Request>(Clock::now() + time);
+}
+
+// Anyone can make a group that names the real nodes in a restore order. But the shares come with
+// their records, which name the group files that they were made under.
+void require_own_group(ByteView part, const wire::History& history) try {
+  CborReader in(part);
+  in.array();
+  in.text();
+  in.uint();
+  in.bytes();
+  threshold::verify(threshold::read_certified_records(in),
+                    [&](const wire::Digest& group) { return history.find(group); });
+} catch (const threshold::Abort&) {
+  fail(CKR_DATA_INVALID, "the backup is not of the group in this file, or is newer than the file");
+}
+
 // The first parts of the largest set of snapshots that fit together.
 Parts take_snapshots(Call& call, const std::vector<Replied<wire::SubmitOrder>>& willing) {
   for (int tries = 1;; ++tries, call.pause()) {
     for (const auto& each : willing) call.follow_up(each.outcome, wire::GetBackup{0});
-    Parts parts = call.replies<wire::GetBackup>();
+    Parts parts = step<wire::GetBackup>(call);
     std::map<wire::Digest, std::size_t> votes;
     for (const auto& each : parts) ++votes[each.reply.contents];
     if (votes.size() <= 1) return parts;
@@ -48,24 +71,25 @@ std::vector<wire::BackupFile> take_backups(Client& client, const wire::Order& or
   Call call(client, "back up");
   call.ask_each(nodes, wire::GetStatus{});
   const auto up = call.replies<wire::GetStatus>();
-  call.extend(20 * client.timeout());
   for (const auto& each : up) call.follow_up(each.outcome, wire::SubmitOrder{order});
-  const auto willing = call.replies<wire::SubmitOrder>();
+  const auto willing = step<wire::SubmitOrder>(call);
   Parts firsts = take_snapshots(call, willing);
   if (firsts.size() < file.k) call.fail();
 
   std::vector<wire::BackupFile> backups;
   for (auto& [outcome, first] : firsts) {
-    require(first.parts <= kMaxParts, CKR_DEVICE_ERROR, "a node's backup is too large");
     wire::BackupFile backup{outcome.node->identity(), first.contents, wire::wall_clock(),
                             first.keys};
     backup.parts.push_back(std::move(first.sealed));
-    for (std::uint32_t part = 1; part < first.parts; ++part) {
-      call.extend(4 * client.timeout());
-      backup.parts.push_back(call.insist(outcome, wire::GetBackup{part}).sealed);
+    for (std::uint32_t part = 1; part < std::min(first.parts, kMaxParts); ++part) {
+      call.follow_up(outcome, wire::GetBackup{part});
+      Parts next = step<wire::GetBackup>(call);
+      if (next.empty()) break;
+      backup.parts.push_back(std::move(next[0].reply.sealed));
     }
-    backups.push_back(std::move(backup));
+    if (backup.parts.size() == first.parts) backups.push_back(std::move(backup));
   }
+  if (backups.size() < file.k) call.fail();
   return backups;
 }
 
@@ -102,12 +126,16 @@ std::vector<wire::StandIn> choose_stand_ins(const wire::History& before,
 }
 
 std::string load_backup(const Proposal& restore, const wire::BackupFile& backup,
-                        const SecretBytes& custodian_key) {
+                        const SecretBytes& custodian_key, ByteView pin) {
   require(restore.order() && restore.order()->action == wire::Action::restore, CKR_DATA_INVALID,
           "this is not a file that `qhsm group restore` wrote");
   const wire::Order& order = *restore.order();
   Client client = observe(std::make_shared<KnownGroup>(wire::History(restore.files())));
   const wire::GroupFile& file = restore.files().back();
+  require(!pin.empty() || !file.holds_whole_keys(), CKR_ARGUMENTS_BAD,
+          "a backup of whole keys needs --pin, with the group's pin from your own notes");
+  require(pin.empty() || to_hex(pin) == short_hash_of(restore.files().front()), CKR_DATA_INVALID,
+          "this file is not of the group with that pin");
   wire::check_order(order, file);
   wire::check_order_time(order, wire::wall_clock());
   const auto stand_in = std::ranges::find(order.stand_ins, backup.node, &wire::StandIn::old_node);
@@ -119,8 +147,9 @@ std::string load_backup(const Proposal& restore, const wire::BackupFile& backup,
   const Outcome reached = call.reach(node);
   for (const Bytes& part : backup.parts) {
     call.extend(10min);
-    call.insist(reached,
-                wire::LoadBackup{order, wire::open_as_custodian(custodian_key.expose(), part)});
+    SecretBytes opened = wire::open_as_custodian(custodian_key.expose(), part);
+    if (!file.holds_whole_keys()) require_own_group(opened.expose(), *client.group().history());
+    call.insist(reached, wire::LoadBackup{order, std::move(opened)});
   }
   return node.name();
 }

@@ -16,8 +16,9 @@ std::vector<wire::StandIn> choose_stand_ins(const wire::History& before,
                                             std::span<const wire::BackupFile> backups);
 
 // A custodian's step: opens the backup, and sends it to the one new node that the signed order
-// names for it. Returns that node's name.
+// names for it. Returns that node's name. Shares show which group they are of; whole keys do not,
+// and need `pin`, which may otherwise be empty.
 std::string load_backup(const Proposal& restore, const wire::BackupFile& backup,
-                        const SecretBytes& custodian_key);
+                        const SecretBytes& custodian_key, ByteView pin);
 
 }  // namespace qhsm::client

@@ -15,6 +15,12 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxQuotedSize = 300;
 
+// It follows from the admins' or the owner's word, and says nothing against the node.
+bool is_final(const wire::Refusal& refusal) {
+  return refusal.reason == wire::Reason::not_granted || refusal.reason == wire::Reason::retired ||
+         refusal.reason == wire::Reason::over_quota;
+}
+
 }  // namespace
 
 Call::Call(Client& client, std::string_view purpose, Duration timeout)
@@ -29,6 +35,11 @@ std::optional<Outcome> Call::next(TimePoint until) {
   if (!answer) return std::nullopt;
   Outcome outcome{std::move(*answer)};
   Link& node = *outcome.node;
+  if (outcome.not_admitted) {
+    outcome.refusal = {.reason = wire::Reason::not_granted};
+    troubles_[&node] = {outcome.failure, outcome.refusal};
+    return outcome;
+  }
   if (outcome.message.empty()) {
     blame(node, Fault::unreachable, outcome.failure);
     return outcome;
@@ -71,17 +82,34 @@ void Call::catch_up(Link& node) {
   }
 }
 
+TimePoint Call::time_for_stragglers() const {
+  const TimePoint now = Clock::now();
+  const auto is_healthy = [&](const Link* node) { return node->avoided_until() <= now; };
+  return std::ranges::any_of(exchange_.awaited(), is_healthy) ? now + 1s : now;
+}
+
+void Call::blame_stragglers() const {
+  for (Link* node : exchange_.awaited()) node->blame(Fault::slow, "other nodes answered before it");
+}
+
 Outcome Call::reach(Link& node) {
   for (;; pause()) {
     ask(node, wire::GetStatus{});
     auto got = replies<wire::GetStatus>();
     if (!got.empty()) return std::move(got[0].outcome);
+    if (final_refusals({&node}) > 0) fail(CKR_FUNCTION_REJECTED);
   }
 }
 
 void Call::blame(Link& node, Fault fault, std::string why) {
   node.blame(fault, why);
   troubles_[&node] = {.text = std::move(why)};
+}
+
+void Call::blame_if_amiss(const Outcome& outcome) const {
+  if (outcome.refusal && !is_final(*outcome.refusal)) {
+    outcome.node->blame(Fault::refusing, trouble_of(*outcome.node));
+  }
 }
 
 const wire::Refusal* Call::refusal_of(Link& node) const {
@@ -92,9 +120,7 @@ const wire::Refusal* Call::refusal_of(Link& node) const {
 std::size_t Call::final_refusals(const Links& nodes) const {
   return static_cast<std::size_t>(std::ranges::count_if(nodes, [&](Link* node) {
     const wire::Refusal* refusal = refusal_of(*node);
-    return refusal != nullptr && (refusal->reason == wire::Reason::not_granted ||
-                                  refusal->reason == wire::Reason::retired ||
-                                  refusal->reason == wire::Reason::over_quota);
+    return refusal != nullptr && is_final(*refusal);
   }));
 }
 

@@ -52,17 +52,23 @@ class Call {
     }
   }
 
-  // The replies to all that is awaited, in the order of their arrival. It stops at `enough`.
+  // The replies to all that is awaited, in the order of their arrival.
   template <class Request>
-  std::vector<Replied<Request>> replies(TimePoint until = TimePoint::max(),
-                                        std::size_t enough = SIZE_MAX) {
+  std::vector<Replied<Request>> replies(TimePoint until = TimePoint::max()) {
+    return replies<Request>(until, [](const auto&) { return false; });
+  }
+
+  // The same, but once those so far are `enough`, stragglers get only a moment more, and none if
+  // they are being avoided.
+  template <class Request>
+  std::vector<Replied<Request>> replies(TimePoint until, auto enough) {
     std::vector<Replied<Request>> all;
-    while (all.size() < enough) {
-      std::optional<Outcome> outcome = next(until);
-      if (!outcome) break;
+    while (std::optional<Outcome> outcome = next(until)) {
       if (auto got = reply<Request>(*outcome))
         all.push_back({std::move(*outcome), std::move(*got)});
+      if (enough(all)) until = std::min(until, time_for_stragglers());
     }
+    if (enough(all)) blame_stragglers();
     exchange_.forget();
     return all;
   }
@@ -97,6 +103,8 @@ class Call {
   // For a failure that is no one node's.
   void note(std::string_view why) { note_ = why; }
   void blame(Link& node, Fault fault, std::string why);
+  // For a refusal that a healthy node would not give.
+  void blame_if_amiss(const Outcome& outcome) const;
   // What the node last refused, if that is its last word.
   const wire::Refusal* refusal_of(Link& node) const;
   // How many of `nodes` have refused in a way that asking again will not change.
@@ -114,6 +122,8 @@ class Call {
     std::optional<wire::Refusal> refusal;
   };
   void catch_up(Link& node);
+  TimePoint time_for_stragglers() const;
+  void blame_stragglers() const;
 
   Client& client_;
   std::string_view purpose_;

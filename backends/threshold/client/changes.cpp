@@ -121,7 +121,9 @@ void set_key_quota(wire::GroupFile& file, const std::optional<wire::ItemId>& key
   if (quota) file.key_quotas.push_back({key, *quota});
 }
 
-std::string pin_of(const wire::GroupFile& first) { return to_hex(hash_of(first)).substr(0, 32); }
+std::string short_hash_of(const wire::GroupFile& file) {
+  return to_hex(hash_of(file)).substr(0, 32);
+}
 
 std::vector<std::string> differences(const wire::GroupFile* before, const wire::GroupFile& after) {
   const std::vector<std::string> old_lines =

@@ -29,8 +29,8 @@ void change_nodes(wire::GroupFile& file, std::set<std::size_t> leaving,
 void set_key_quota(wire::GroupFile& file, const std::optional<wire::ItemId>& key,
                    const std::optional<wire::Quota>& quota);
 
-// A short name for a group, to compare by eye with a copy that is known to be right.
-std::string pin_of(const wire::GroupFile& first);
+// To compare by eye with a copy that is known to be right. The first generation's is the pin.
+std::string short_hash_of(const wire::GroupFile& file);
 
 // A line for everything that `after` adds to or drops from `before`, which may be null.
 std::vector<std::string> differences(const wire::GroupFile* before, const wire::GroupFile& after);

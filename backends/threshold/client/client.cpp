@@ -4,10 +4,12 @@
 
 namespace qhsm::client {
 
-Client::Client(std::shared_ptr<KnownGroup> group, wire::Identity identity, Duration timeout)
+Client::Client(std::shared_ptr<KnownGroup> group, wire::Identity identity, Duration timeout,
+               Faults faults)
     : group_(std::move(group)),
       identity_(std::make_shared<const wire::Identity>(std::move(identity))),
       timeout_(timeout),
+      faults_(faults),
       // Processes that sign only once must not all start with the same nodes.
       turn_(static_cast<unsigned>(wire::wall_clock())) {}
 
@@ -18,7 +20,7 @@ Link& Client::link_locked(const wire::IdentityKey& node) {
     for (; placed_ < history->generation(); ++placed_) {
       unsigned number = 0;
       for (const wire::NodeEntry& entry : history->at(placed_ + 1).nodes) {
-        links_.try_emplace(entry.identity, *tls_, entry.identity)
+        links_.try_emplace(entry.identity, *tls_, entry.identity, faults_)
             .first->second.place(++number, entry.address);
       }
     }
@@ -74,7 +76,7 @@ threshold::NodeSet Client::by_preference(const Links& nodes) {
 
 Client observe(std::shared_ptr<KnownGroup> group, Duration timeout) {
   wire::Identity observer = wire::observer_of(group->history()->newest());
-  return {std::move(group), std::move(observer), timeout};
+  return {std::move(group), std::move(observer), timeout, Faults::unlogged};
 }
 
 }  // namespace qhsm::client

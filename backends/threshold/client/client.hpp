@@ -13,7 +13,8 @@ inline constexpr std::chrono::seconds kDefaultTimeout{5};
 // Any number of threads may use one. Making one costs no round trip.
 class Client {
  public:
-  Client(std::shared_ptr<KnownGroup> group, wire::Identity identity, Duration timeout);
+  Client(std::shared_ptr<KnownGroup> group, wire::Identity identity, Duration timeout,
+         Faults faults);
 
   KnownGroup& group() const { return *group_; }
   const wire::Identity& identity() const { return *identity_; }
@@ -36,6 +37,7 @@ class Client {
   const std::shared_ptr<KnownGroup> group_;
   const std::shared_ptr<const wire::Identity> identity_;
   const Duration timeout_;
+  const Faults faults_;
   std::atomic<unsigned> turn_;
   std::mutex mutex_;
   std::optional<wire::TlsContext> tls_;

@@ -131,7 +131,8 @@ GroupBackend::GroupBackend(ByteView settings) {
 std::shared_ptr<Client> GroupBackend::log_in(const Vault& vault) const {
   const auto state = decode<VaultState>(vault.load().expose());
   group_->extend(state.later_files);
-  return std::make_shared<Client>(group_, wire::Identity(state.seed.expose()), timeout_);
+  return std::make_shared<Client>(group_, wire::Identity(state.seed.expose()), timeout_,
+                                  Faults::logged);
 }
 
 std::vector<Fact> GroupBackend::facts() const {

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "threshold/wire/not_admitted.hpp"
+
 namespace qhsm::client {
 namespace {
 
 using namespace std::chrono_literals;
 
-// A connection that has owed a reply for longer is taken for dead.
+// A connection that has owed a reply and been silent for longer is taken for dead.
 constexpr Duration kLongestDebt = 2s;
 
 // Reads a reply that was given up on. A node that sends more than it was asked for could keep the
@@ -17,7 +19,6 @@ constexpr Duration kLongestDebt = 2s;
 void settle(Connection& connection) {
   if (connection.owed == 0) throw wire::ChannelError("it sent a reply that was not asked for");
   --connection.owed;
-  connection.owed_since = Clock::now();
 }
 
 bool is_usable(Connection& connection) try {
@@ -87,7 +88,6 @@ void Exchange::redial(std::size_t index) {
   old.redial_at.reset();
   old.replaced = true;
   const std::size_t fresh = dial(*old.node);
-  lines_[fresh].replaces = index;
   std::vector<Pending> copies;
   for (const Pending& each : old.pending) {
     if (each.repeatable) copies.push_back({each.tag, each.kind, true, each.message.clone()});
@@ -107,7 +107,8 @@ void Exchange::fail_line(std::size_t index, std::string why) {
     const bool has_twin = std::ranges::any_of(lines_, [&](const Line& other) {
       return std::ranges::find(other.pending, lost.tag, &Pending::tag) != other.pending.end();
     });
-    if (!has_twin) ready_.push_back({line.node, lost.kind, lost.tag, {}, line.failure, index});
+    if (has_twin) continue;
+    ready_.push_back({line.node, lost.kind, lost.tag, {}, line.failure, index, line.not_admitted});
   }
 }
 
@@ -120,6 +121,9 @@ void Exchange::read(std::size_t index) {
       deliver(index, std::move(*message));
       if (line.pending.empty()) return;
     }
+  } catch (const wire::NotAdmitted& error) {
+    line.not_admitted = true;
+    fail_line(index, error.what());
   } catch (const wire::ChannelError& error) {
     fail_line(index, error.what());
   } catch (const MalformedCbor& error) {
@@ -131,6 +135,7 @@ void Exchange::deliver(std::size_t index, SecretBytes message) {
   Line& line = lines_[index];
   const wire::Tag tag = wire::open_envelope(message.expose()).tag;
   line.redial_at.reset();
+  if (line.connection->owed > 0) line.connection->owed_since = Clock::now();
   const auto found = std::ranges::find(line.pending, tag, &Pending::tag);
   if (found == line.pending.end()) return settle(*line.connection);
 
@@ -141,7 +146,7 @@ void Exchange::deliver(std::size_t index, SecretBytes message) {
     if (std::erase_if(twin.pending, [&](const Pending& each) { return each.tag == tag; }) == 0) {
       continue;
     }
-    if (twin.connection->owed++ == 0) twin.connection->owed_since = Clock::now();
+    if (twin.connection && twin.connection->owed++ == 0) twin.connection->owed_since = Clock::now();
     // The new connection won, so the others that were idle beside the old one are dead too.
     if (twin.replaced) line.node->drop_idle();
   }
@@ -185,6 +190,14 @@ std::optional<Answer> Exchange::next(TimePoint until) {
 bool Exchange::awaits_any() const {
   return !ready_.empty() ||
          std::ranges::any_of(lines_, [](const Line& line) { return !line.pending.empty(); });
+}
+
+Links Exchange::awaited() const {
+  Links nodes;
+  for (const Line& line : lines_) {
+    if (!line.pending.empty()) nodes.push_back(line.node);
+  }
+  return nodes;
 }
 
 void Exchange::forget() {

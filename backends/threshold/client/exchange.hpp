@@ -13,7 +13,8 @@ struct Answer {
   wire::Tag tag = 0;
   SecretBytes message;  // Empty if the connection failed, as `failure` says.
   std::string failure;
-  std::size_t line = 0;  // Which of the exchange's connections it came over.
+  std::size_t line = 0;       // Which of the exchange's connections it came over.
+  bool not_admitted = false;  // The failure is that the node has refused this identity.
 };
 
 // It borrows connections from the links, and gives back those that are still good when it ends.
@@ -43,6 +44,8 @@ class Exchange {
   // Empty at `until`, or at once if nothing is awaited.
   std::optional<Answer> next(TimePoint until);
   bool awaits_any() const;
+  // The nodes whose answers have yet to arrive.
+  Links awaited() const;
   // Gives up on every request so far.
   void forget();
 
@@ -63,8 +66,8 @@ class Exchange {
     std::vector<Pending> pending;
     // While a borrowed connection has not shown that it is alive: when to stop relying on it.
     std::optional<TimePoint> redial_at;
-    std::optional<std::size_t> replaces;
     bool replaced = false;
+    bool not_admitted = false;
     std::array<std::uint8_t, 32> binding{};
   };
 

@@ -154,9 +154,7 @@ class Signers {
     std::optional<wire::Share> share = call_.reply<wire::EcdsaShare>(outcome);
     if (!share) {
       excluded_.set(node);
-      if (outcome.refusal && !outcome.refused_as(wire::Reason::over_quota)) {
-        outcome.node->blame(Fault::refusing, call_.trouble_of(*outcome.node));
-      }
+      call_.blame_if_amiss(outcome);
       return std::nullopt;
     }
     if (share->record != version_->certified.hash ||

@@ -27,14 +27,8 @@ wire::ItemId id_of(const HeldKey& key) {
 // Whether any of the nodes took the note. They pass it on to those that are down.
 bool tell_any(Call& call, const Links& nodes, const wire::KeyNote& note) {
   call.ask_each(nodes, note);
-  bool taken = false;
-  TimePoint until = TimePoint::max();
-  while (const std::optional<Outcome> outcome = call.next(until)) {
-    if (call.reply<wire::KeyNote>(*outcome)) taken = true;
-    if (!outcome->message.empty()) until = std::min(until, Clock::now() + 1s);
-  }
-  call.exchange().forget();
-  return taken;
+  const auto any = [](const auto& taken) { return !taken.empty(); };
+  return any(call.replies<wire::KeyNote>(Clock::now() + call.client().timeout() * 2 / 3, any));
 }
 
 }  // namespace
@@ -44,7 +38,7 @@ KeyPair KeyOnNodes::reveal() const {
 }
 
 threshold::Uses GroupKeyHolder::uses_of(const KeyPolicy& policy) {
-  require(!policy.exportable, CKR_ATTRIBUTE_VALUE_INVALID,
+  require(!policy.exportable, CKR_TEMPLATE_INCONSISTENT,
           "a key that nodes hold cannot be extractable");
   return {policy.sign, policy.decrypt, policy.agree, policy.temporary};
 }

@@ -42,8 +42,8 @@ std::string_view phrase_for(Fault fault) {
 
 }  // namespace
 
-Link::Link(const wire::TlsContext& tls, const wire::IdentityKey& identity)
-    : tls_(tls), identity_(identity) {
+Link::Link(const wire::TlsContext& tls, const wire::IdentityKey& identity, Faults faults)
+    : tls_(tls), identity_(identity), faults_(faults) {
   static std::once_flag hooked;
   std::call_once(hooked, [] {
     on_fork({.before = [] { all_links().mutex.lock(); },
@@ -119,6 +119,7 @@ void Link::blame(Fault fault, std::string_view why) {
     avoided_until_ = now + penalty_;
     if (fault_.exchange(fault) == fault && fault != Fault::suspect) return;
   }
+  if (faults_ == Faults::unlogged) return;
   log(Severity::warning, fmt::format("{} {}: {}", name(), phrase_for(fault), why));
 }
 

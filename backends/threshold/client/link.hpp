@@ -24,10 +24,13 @@ using ConnectionPtr = std::unique_ptr<Connection>;
 
 enum class Fault : std::uint8_t { none, unreachable, slow, refusing, suspect };
 
+// A command prints what goes wrong; a module has only the log.
+enum class Faults : std::uint8_t { logged, unlogged };
+
 // Any number of threads may use one. At a fork, the child's copies of its sockets are closed.
 class Link {
  public:
-  Link(const wire::TlsContext& tls, const wire::IdentityKey& identity);
+  Link(const wire::TlsContext& tls, const wire::IdentityKey& identity, Faults faults);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();
@@ -55,6 +58,7 @@ class Link {
 
   const wire::TlsContext& tls_;
   const wire::IdentityKey identity_;
+  const Faults faults_;
   mutable std::mutex mutex_;
   unsigned number_ = 0;
   std::string address_;

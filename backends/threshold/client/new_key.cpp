@@ -69,6 +69,15 @@ std::optional<threshold::CertifiedRecord> run(Call& call, const threshold::Membe
   return made;
 }
 
+// Shares that a failed attempt has left are never refreshed, and an import's are of the very key
+// that the next attempt deals again. If the attempt was certified after all, this retires it.
+void withdraw(Client& client, const threshold::Membership& members, const wire::ItemId& id) {
+  Call call(client, "withdraw the key", std::min<Duration>(client.timeout(), 2s));
+  call.ask_each(client.links(members),
+                wire::make_note(client.identity(), id, wire::NoteKind::destroy));
+  call.replies<wire::KeyNote>();
+}
+
 }  // namespace
 
 threshold::CertifiedRecord create_key(Client& client, const FindEpoch& find_epoch,
@@ -79,7 +88,9 @@ threshold::CertifiedRecord create_key(Client& client, const FindEpoch& find_epoc
     threshold::Creation creation = plan(*members);
     const std::optional<Proven> proven = prove_all(call, find_epoch(*members), *members);
     if (proven && client.group().generation() == members->generation) {
+      const wire::ItemId id = creation.expected.id;
       if (auto made = run(call, *members, *proven, std::move(creation))) return std::move(*made);
+      withdraw(client, *members, id);
     }
     // One node's refusal may only mean that a grant has yet to reach it.
     if (call.final_refusals(client.links(*members)) == members->n()) {

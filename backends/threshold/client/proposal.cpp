@@ -115,8 +115,9 @@ unsigned Proposal::missing_signatures() const {
 
 std::vector<std::string> Proposal::summary() const {
   const wire::GroupFile& last = files_.back();
-  std::vector<std::string> lines{fmt::format("group {} (pin {}), generation {}", last.name,
-                                             pin_of(files_.front()), last.generation)};
+  std::vector<std::string> lines{fmt::format("group {} with pin {}: generation {}, with hash {}",
+                                             last.name, short_hash_of(files_.front()),
+                                             last.generation, short_hash_of(last))};
   if (has_new_file_) {
     std::ranges::move(differences(files_.size() > 1 ? &authority() : nullptr, last),
                       std::back_inserter(lines));

@@ -10,6 +10,7 @@
 
 #include "crypto/openssl.hpp"
 #include "crypto/wipe_scope.hpp"
+#include "threshold/wire/not_admitted.hpp"
 
 namespace qhsm::wire {
 namespace {
@@ -226,7 +227,7 @@ struct Channel::State {
     if (handshake.peer_refused) throw ChannelError("the peer's identity is not the expected one");
     if (socket.error != 0) fail_socket("the connection was lost", socket.error);
     if (ERR_GET_REASON(code) == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE) {
-      throw ChannelError("the node does not know this identity: an admin must grant it");
+      throw NotAdmitted("the node does not know this identity: an admin must grant it");
     }
     const char* reason = ERR_reason_error_string(code);
     throw ChannelError(fmt::format("TLS failed: {}", reason != nullptr ? reason : "it was closed"));
