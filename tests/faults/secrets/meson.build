@@ -40,3 +40,13 @@ test('constant_time',
   depends: products + poisoned,
   suite: ['faults', 'native'],
   timeout: 1200)
+
+test('node_memory_dumps',
+  executable('node_memory_test', 'node_memory_test.cpp',
+    override_options: test_options,
+    link_with: dumps,
+    dependencies: [local_group_dep, node_dep, token_dep]),
+  env: test_env,
+  depends: products,
+  suite: ['faults', 'native', 'root'],
+  timeout: 600)
