@@ -57,10 +57,15 @@ bool AeadMessage::open(ByteView ciphertext, ByteView tag, MutableBytes plaintext
   if (!trial->has_tag(tag)) return false;
   if (ciphertext.size() == scratch.size()) {
     std::ranges::copy(scratch.expose(), plaintext.begin());
-  } else {
-    start()->process(ciphertext, plaintext);
+    return true;
   }
-  return true;
+  // The tag is checked again, since a mapped file can change between the passes.
+  const Bytes expected = to_bytes(tag);
+  const auto again = start();
+  again->process(ciphertext, plaintext);
+  if (again->has_tag(expected)) return true;
+  wipe(plaintext);
+  return false;
 }
 
 }  // namespace qhsm

@@ -51,6 +51,10 @@ void NonceSource::fill(const NonceRequest& request, const Key& key, ByteView ass
   require_parameter(request.generator == CKG_GENERATE || request.generator == CKG_GENERATE_RANDOM,
                     "there is no such nonce generator");
   require_parameter(free_bits >= kLeastRandomBits, "a random nonce needs 56 free bits or more");
+  // SP 800-38D keeps the chance of a repeat below 2^-32.
+  require_parameter(drawn_ >> std::min<std::size_t>((free_bits - 32) / 2, 32) == 0,
+                    "more random nonces could repeat: change the key, or leave more bits free");
+  ++drawn_;
   Bytes random(request.nonce.size());
   hedge("aead nonce", Unshielded(key.secret).expose(), {associated, plaintext}, random);
   replace_low_bits(request.nonce, random, free_bits);

@@ -23,6 +23,7 @@ class NonceSource {
   Bytes count(const NonceRequest& request, std::size_t free_bits);
 
   std::uint64_t counter_ = 0;
+  std::uint64_t drawn_ = 0;
   std::uint64_t process_ = fork_generation();
   Bytes xor_base_;
 };

@@ -270,6 +270,13 @@ TEST_F(Aead, RandomNoncesKeepTheirFixedBitsAndDoNotRepeat) {
   }
 }
 
+TEST_F(Aead, RandomNoncesRunOutBeforeARepeatIsLikely) {
+  Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
+  begin(p11().C_MessageEncryptInit, message);
+  for (int i = 0; i < 4096; ++i) ASSERT_OK(generate(message, CKG_GENERATE, 40));
+  EXPECT_EQ(generate(message, CKG_GENERATE, 40), CKR_MECHANISM_PARAM_INVALID);
+}
+
 TEST_F(Aead, CountedNoncesRunOutRatherThanRepeat) {
   for (const auto& [generator, ends] :
        {std::pair(CKG_GENERATE_COUNTER, "cdef"), std::pair(CKG_GENERATE_COUNTER_XOR, "fedc")}) {
