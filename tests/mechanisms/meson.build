@@ -18,3 +18,11 @@ test('streaming',
     override_options: test_options,
     dependencies: mechanism_fixture),
   env: test_env, depends: products, suite: ['module', 'native'], timeout: 600)
+
+if with_tpm
+  test('mechanism-docs',
+    executable('mechanism_docs_test', 'docs_test.cpp',
+      override_options: test_options,
+      dependencies: [swtpm_dep, mechanism_dep]),
+    env: test_env, depends: products, suite: 'tpm', timeout: 300)
+endif
