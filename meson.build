@@ -23,6 +23,10 @@ add_project_arguments('-DOPENSSL_SUPPRESS_DEPRECATED', language: 'cpp')
 add_project_link_arguments(
   '-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack', '-Wl,--gc-sections', language: 'cpp')
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize-coverage=inline-8bit-counters,pc-table', language: 'cpp')
+endif
+
 # For everything that ships.
 strict = ['-Wconversion', '-Wshadow', '-Wformat=2', '-Wnon-virtual-dtor', '-Wvla', '-Wundef']
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'

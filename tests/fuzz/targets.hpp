@@ -16,13 +16,13 @@ struct Target {
 };
 
 extern const Target kRecords, kKeyEncodings, kKeyFiles, kSoftHsmFiles, kStoreFiles, kBackups,
-    kMessages, kGroupFiles, kTemplates, kParameters;
+    kMessages, kCeremonies, kGroupFiles, kTemplates, kParameters;
 
 inline const std::map<std::string, const Target*> kTargets{
     {"records", &kRecords},     {"key-encodings", &kKeyEncodings},
     {"key-files", &kKeyFiles},  {"softhsm-files", &kSoftHsmFiles},
     {"stores", &kStoreFiles},   {"backups", &kBackups},
-    {"messages", &kMessages},   {"group-files", &kGroupFiles},
+    {"messages", &kMessages},   {"ceremonies", &kCeremonies}, {"group-files", &kGroupFiles},
     {"templates", &kTemplates}, {"parameters", &kParameters},
 };
 

@@ -1,5 +1,9 @@
 // What comes from other machines.
+#include "crypto/hedge.hpp"
 #include "fuzz/targets.hpp"
+#include "threshold/protocol/creation.hpp"
+#include "threshold/protocol/peer_message.hpp"
+#include "threshold/protocol/proposal.hpp"
 #include "threshold/wire/group_messages.hpp"
 #include "threshold/wire/key_messages.hpp"
 #include "threshold/wire/peer_messages.hpp"
@@ -41,8 +45,31 @@ struct AnyOf {
 using Messages =
     AnyOf<Refusal, Status, OfferGroupFiles, SubmitOrder, BackupPart, GetBackup, LoadBackup,
           AuditPage, ReadAudit, EpochProof, GetRecord, OfferRecords, CreateKey, KeyNote, KeyList,
-          ListKeys, ProveEpoch, CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare,
+          ListKeys, ProveEpoch, wire::CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare,
           EcdsaShare, FrostCommit, FrostSign, EcdhShare, GenerateWhole, ImportWhole, UseWhole>;
+
+void read_ceremony(ByteView input) {
+  const threshold::CeremonyMessage message = threshold::decode_ceremony_message(input);
+  if (const auto* proposing = std::get_if<threshold::ProposeMessage>(&message)) {
+    threshold::decode_proposal(proposing->proposal);
+  }
+}
+
+std::vector<Bytes> ceremonies() {
+  using namespace threshold;
+  std::vector<Bytes> seeds;
+  const auto add = [&](const threshold::CeremonyMessage& message) { seeds.push_back(to_bytes(encode(message).expose())); };
+  add(VoteMessage{});
+  add(AskMessage{});
+  add(ObjectMessage{});
+  const Membership members{.k = 2, .nodes = std::vector<threshold::IdentityKey>(3)};
+  for (const KeySpec& spec : {KeySpec{{.exponent = {1, 0, 1}}, 1024}, KeySpec{{KeyType::ec, Curve::p256}}}) {
+    const Creation made = split_key(members, {}, {.sign = true}, generate_key_pair(spec), 1, hedge);
+    add(ProposeMessage{decode_creation_request(made.requests[0].expose()).proposal});
+    add(RecordsMessage{{{made.expected, {}, std::make_shared<Certificate>()}}});
+  }
+  return seeds;
+}
 
 void read_group_file(ByteView input) {
   const std::vector<GroupFile> files = parse_group(text_of(input));
@@ -67,6 +94,7 @@ std::vector<Bytes> group_files() {
 }  // namespace
 
 const Target kMessages{Messages::read, Messages::seeds};
+const Target kCeremonies{read_ceremony, ceremonies};
 const Target kGroupFiles{read_group_file, group_files};
 
 }  // namespace qhsm::fuzz
