@@ -65,7 +65,7 @@ std::vector<Bytes> ceremonies() {
   const Membership members{.k = 2, .nodes = std::vector<threshold::IdentityKey>(3)};
   for (const KeySpec& spec : {KeySpec{{.exponent = {1, 0, 1}}, 1024}, KeySpec{{KeyType::ec, Curve::p256}}}) {
     const Creation made = split_key(members, {}, {.sign = true}, generate_key_pair(spec), 1, hedge);
-    add(ProposeMessage{decode_creation_request(made.requests[0].expose()).proposal});
+    add(ProposeMessage{decode_creation_request(made.requests[0].expose()).proposal->encoded});
     add(RecordsMessage{{{made.expected, {}, std::make_shared<Certificate>()}}});
   }
   return seeds;
