@@ -19,11 +19,12 @@ extern const Target kRecords, kKeyEncodings, kKeyFiles, kSoftHsmFiles, kStoreFil
     kMessages, kCeremonies, kGroupFiles, kTemplates, kParameters;
 
 inline const std::map<std::string, const Target*> kTargets{
-    {"records", &kRecords},     {"key-encodings", &kKeyEncodings},
-    {"key-files", &kKeyFiles},  {"softhsm-files", &kSoftHsmFiles},
-    {"stores", &kStoreFiles},   {"backups", &kBackups},
-    {"messages", &kMessages},   {"ceremonies", &kCeremonies}, {"group-files", &kGroupFiles},
-    {"templates", &kTemplates}, {"parameters", &kParameters},
+    {"records", &kRecords},        {"key-encodings", &kKeyEncodings},
+    {"key-files", &kKeyFiles},     {"softhsm-files", &kSoftHsmFiles},
+    {"stores", &kStoreFiles},      {"backups", &kBackups},
+    {"messages", &kMessages},      {"ceremonies", &kCeremonies},
+    {"group-files", &kGroupFiles}, {"templates", &kTemplates},
+    {"parameters", &kParameters},
 };
 
 inline void invariant(bool holds) {

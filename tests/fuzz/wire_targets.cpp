@@ -58,14 +58,17 @@ void read_ceremony(ByteView input) {
 std::vector<Bytes> ceremonies() {
   using namespace threshold;
   std::vector<Bytes> seeds;
-  const auto add = [&](const threshold::CeremonyMessage& message) { seeds.push_back(to_bytes(encode(message).expose())); };
+  const auto add = [&](const threshold::CeremonyMessage& message) {
+    seeds.push_back(to_bytes(encode(message).expose()));
+  };
   add(VoteMessage{});
   add(AskMessage{});
   add(ObjectMessage{});
   const Membership members{.k = 2, .nodes = std::vector<threshold::IdentityKey>(3)};
-  for (const KeySpec& spec : {KeySpec{{.exponent = {1, 0, 1}}, 1024}, KeySpec{{KeyType::ec, Curve::p256}}}) {
+  for (const KeySpec& spec :
+       {KeySpec{{.exponent = {1, 0, 1}}, 1024}, KeySpec{{KeyType::ec, Curve::p256}}}) {
     const Creation made = split_key(members, {}, {.sign = true}, generate_key_pair(spec), 1, hedge);
-    add(ProposeMessage{decode_creation_request(made.requests[0].expose()).proposal->encoded});
+    add(ProposeMessage{to_bytes(decode_creation_request(made.requests[0].expose()).proposal)});
     add(RecordsMessage{{{made.expected, {}, std::make_shared<Certificate>()}}});
   }
   return seeds;
