@@ -28,11 +28,14 @@ environment or from a prompt, in that order. The file *-* is standard input.
 	_$XDG_DATA_HOME/qhsm_ for others, who also see the tokens in _/var/lib/qhsm_
 	that they may read.
 
-*QHSM_PIN*, *QHSM_SO_PIN*, *QHSM_NEW_PIN*, *QHSM_RECOVERY_KEY*, *QHSM_PASSPHRASE*
+*QHSM_PIN*, *QHSM_SO_PIN*, *QHSM_NEW_PIN*, *QHSM_TO_PIN*, *QHSM_RECOVERY_KEY*, *QHSM_PASSPHRASE*
 	Used if the matching *-file* option is not given.
 
 *QHSM_LOG*
 	A file for the module's log, in place of syslog.
+
+*QHSM_MODEXP*
+	*avx2* or *openssl*, to use a slower modular exponentiation than the CPU's best.
 
 # EXIT STATUS
 
