@@ -43,3 +43,18 @@ test('threshold-secrets',
   depends: products,
   suite: ['nodes', 'native'],
   timeout: 600)
+
+deceitful_node = executable('deceitful-node', 'deceitful_node.cpp',
+  objects: qhsm_node.extract_all_objects(recursive: false),
+  link_args: '-Wl,--wrap=SSL_write',
+  override_options: test_options,
+  dependencies: node_main_dep)
+test('threshold-distrust',
+  executable('distrust_test', 'distrust_test.cpp',
+    cpp_args: '-DDECEITFUL_NODE="@0@"'.format(deceitful_node.full_path()),
+    override_options: test_options,
+    dependencies: local_group_dep),
+  env: test_env,
+  depends: [products, deceitful_node],
+  suite: 'nodes',
+  timeout: 1200)

@@ -24,3 +24,12 @@ test('store through the module',
   depends: products,
   timeout: 1200,
   suite: ['faults', 'concurrency'])
+
+test('store with a planted object',
+  executable('planted_object_test', 'planted_object_test.cpp',
+    override_options: test_options,
+    dependencies: store_fixture_dep),
+  env: test_env,
+  depends: products,
+  timeout: 120,
+  suite: 'faults')

@@ -1,12 +1,14 @@
 node_test = executable('node_test',
   'cluster.cpp', 'authority_test.cpp', 'daemon_test.cpp', 'operations_test.cpp',
+  'resilience_test.cpp',
   override_options: test_options,
-  dependencies: [support_dep, node_dep])
+  dependencies: [store_fixture_dep, node_dep])
 
 foreach name, spec : {
   'node-operations': ['SplitKeys.*:WholeKey.*', ['nodes', 'concurrency']],
   'node-authority': ['Group.*:Quotas.*', ['nodes', 'concurrency']],
   'node-daemon': ['Daemon.*', ['nodes']],
+  'node-resilience': ['Resilience.*', ['nodes']],
   'node-footprint': ['Footprint.*', ['nodes', 'native']],
 }
   test(name, node_test,

@@ -1,0 +1,120 @@
+// Tokens and admins that meet a planted object, a full disk, or nodes that mislead them.
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "threshold/group_test.hpp"
+
+namespace qhsm::test {
+namespace {
+
+class Distrust : public GroupTest {
+ protected:
+  // See deceitful_node.cpp for the faults.
+  void corrupt(const std::map<unsigned, std::string>& faults) {
+    for (const auto& [node, fault] : faults) {
+      if (deceivers_.erase(node) == 0) group->crash(node);
+      deceivers_.emplace(node, Child::spawn({"env", "-u", "QHSM_LOG", "QHSM_TEST_FAULT=" + fault,
+                                             DECEITFUL_NODE, "serve", group->folder(node)},
+                                            group->folder(node) + ".log"));
+    }
+    group->await_all();
+  }
+
+  static void expect_refused(const Words& words, const std::string& cause) {
+    const Finished result = qhsm(words);
+    EXPECT_EQ(result.status, 1) << result.out;
+    EXPECT_HAS(result.err, cause);
+  }
+
+  void expect_key_to_outlive_a_refused_write() {
+    const TokenKey key = generate_key(session, "ED25519", {{CKA_ID, "e"}});
+    Child on_a_full_disk([&] {
+      const rlimit no_room{0, 0};
+      if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &no_room) != 0) {
+        return 1;
+      }
+      const CK_RV rv = p11().C_DestroyObject(session, key.handle);
+      return rv == CKR_DEVICE_ERROR || rv == CKR_DEVICE_MEMORY ? 0 : 2;
+    });
+    ASSERT_EQ(on_a_full_disk.wait(), 0);
+    EXPECT_HAS(qhsm_ok(group->command("keys")), "live");
+    expect_all_sign({key});
+    ASSERT_OK(p11().C_DestroyObject(session, key.handle));
+    EXPECT_HAS(qhsm_ok(group->command("keys")), "retired");
+  }
+
+ private:
+  std::map<unsigned, Child> deceivers_;
+};
+
+TEST_F(Distrust, ACertificateWrittenWithoutALoginIsNotPublished) {
+  begin({.nodes = 1, .threshold = 1});
+  const Template certificate{
+      {CKA_CLASS, CKO_CERTIFICATE}, {CKA_CERTIFICATE_TYPE, CKC_X_509}, {CKA_TOKEN, true},
+      {CKA_PRIVATE, false},         {CKA_SUBJECT, Bytes{0x30, 0}},     {CKA_ID, "e"}};
+  ASSERT_OK(p11().C_Logout(session));
+  session.create(certificate + Template{{CKA_VALUE, "planted"}});
+  ASSERT_OK(session.login());
+  session.create(certificate + Template{{CKA_VALUE, "genuine"}});
+  generate_key(session, "ED25519", {{CKA_ID, "e"}});
+  ASSERT_EQ(session.find({{CKA_CLASS, CKO_CERTIFICATE}}).size(), 2U);
+
+  home.init_token("second", group->token_options());
+  qhsm_ok(group->signed_command("grant", {"second", "--keys-of", "test"}));
+  restart();
+  const Session second(slot_of("second"));
+  ASSERT_OK(second.login());
+  const auto shared = second.find({{CKA_CLASS, CKO_CERTIFICATE}});
+  ASSERT_EQ(shared.size(), 1U);
+  EXPECT_EQ(text_of(second.get(shared[0], CKA_VALUE)), "genuine");
+}
+
+TEST_F(Distrust, ASplitKeyStillSignsIfTheStoreRefusesToDestroyIt) {
+  begin({.nodes = 2, .threshold = 2});
+  expect_key_to_outlive_a_refused_write();
+}
+
+TEST_F(Distrust, ARemoteKeyStillSignsIfTheStoreRefusesToDestroyIt) {
+  begin({.nodes = 1, .threshold = 1});
+  expect_key_to_outlive_a_refused_write();
+}
+
+TEST_F(Distrust, AReshareFailsIfTheOldNodesDropOffMidway) {
+  begin({.nodes = 2, .threshold = 2});
+  generate_key(session, "ED25519");
+  corrupt({{1, "vanish"}, {2, "vanish"}});
+  const std::string change = home / "change.toml";
+  qhsm_ok(
+      group->signed_command("reshare", {"--out", change, "--remove", "1", "--remove", "2", "--add",
+                                        group->make_node(3), "--add", group->make_node(4)}));
+  for (const unsigned node : {3, 4}) group->join(node, change);
+  expect_refused(group->command("submit", {change}), "it takes 2 of the old nodes");
+}
+
+// With 3-of-3, the admin always waits for the first node, and offers it the file first.
+TEST_F(Distrust, OneNodeCannotVetoAGroupFile) {
+  group.emplace(Shape{.nodes = 3, .threshold = 3});
+  corrupt({{1, "refuse"}});
+  qhsm_ok(group->signed_command("amend", {"--epoch", "7777"}));
+
+  group->crash(3);
+  expect_refused(group->signed_command("amend", {"--epoch", "8888"}), "to enough nodes");
+}
+
+TEST_F(Distrust, OneNodeCannotInviteThePurgeOfALiveKey) {
+  begin({.nodes = 2, .threshold = 2});
+  generate_key(session, "ED25519");
+  const std::string listing = qhsm_ok(group->command("keys"));
+  const std::string id = listing.substr(listing.rfind('\n') + 1, 8);
+  const Words purge = group->signed_command("purge", {id, "--yes"});
+
+  corrupt({{1, "list-retired"}, {2, "list-late"}});
+  EXPECT_EQ(qhsm_ok(group->command("keys")), listing);
+  expect_refused(purge, "is in use");
+  corrupt({{1, "list-other-owner"}});
+  expect_refused(purge + Words{"--live"}, "the nodes disagree");
+}
+
+}  // namespace
+}  // namespace qhsm::test
