@@ -47,15 +47,15 @@ CK_RV C_MessageVerifyFinal(CK_SESSION_HANDLE);
 #endif
 
 // In the order of CK_FUNCTION_LIST_3_0, after the 2.40 functions.
-#define QHSM_FUNCTIONS_V3(X)                                                                      \
-  X(C_GetInterfaceList)                                                                           \
-  X(C_GetInterface) X(C_LoginUser) X(C_SessionCancel) X(C_MessageEncryptInit) X(C_EncryptMessage) \
-      X(C_EncryptMessageBegin) X(C_EncryptMessageNext) X(C_MessageEncryptFinal)                   \
-          X(C_MessageDecryptInit) X(C_DecryptMessage) X(C_DecryptMessageBegin)                    \
-              X(C_DecryptMessageNext) X(C_MessageDecryptFinal) X(C_MessageSignInit)               \
-                  X(C_SignMessage) X(C_SignMessageBegin) X(C_SignMessageNext)                     \
-                      X(C_MessageSignFinal) X(C_MessageVerifyInit) X(C_VerifyMessage)             \
-                          X(C_VerifyMessageBegin) X(C_VerifyMessageNext) X(C_MessageVerifyFinal)
+// clang-format off
+#define QHSM_FUNCTIONS_V3(X)                                                                     \
+  X(C_GetInterfaceList) X(C_GetInterface) X(C_LoginUser) X(C_SessionCancel)                      \
+  X(C_MessageEncryptInit) X(C_EncryptMessage) X(C_EncryptMessageBegin) X(C_EncryptMessageNext)   \
+  X(C_MessageEncryptFinal) X(C_MessageDecryptInit) X(C_DecryptMessage) X(C_DecryptMessageBegin)  \
+  X(C_DecryptMessageNext) X(C_MessageDecryptFinal) X(C_MessageSignInit) X(C_SignMessage)         \
+  X(C_SignMessageBegin) X(C_SignMessageNext) X(C_MessageSignFinal) X(C_MessageVerifyInit)        \
+  X(C_VerifyMessage) X(C_VerifyMessageBegin) X(C_VerifyMessageNext) X(C_MessageVerifyFinal)
+// clang-format on
 
 namespace qhsm {
 

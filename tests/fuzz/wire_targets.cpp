@@ -44,9 +44,9 @@ struct AnyOf {
 
 using Messages =
     AnyOf<Refusal, Status, OfferGroupFiles, SubmitOrder, BackupPart, GetBackup, LoadBackup,
-          AuditPage, ReadAudit, EpochProof, GetRecord, OfferRecords, CreateKey, KeyNote, KeyList,
-          ListKeys, ProveEpoch, wire::CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare,
-          EcdsaShare, FrostCommit, FrostSign, EcdhShare, GenerateWhole, ImportWhole, UseWhole>;
+          AuditPage, ReadAudit, GetRecord, OfferRecords, CreateKey, KeyNote, KeyList, ListKeys,
+          ProveEpoch, wire::CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare, EcdsaShare,
+          FrostCommit, FrostSign, EcdhShare, GenerateWhole, ImportWhole, UseWhole>;
 
 void read_ceremony(ByteView input) {
   const threshold::CeremonyMessage message = threshold::decode_ceremony_message(input);

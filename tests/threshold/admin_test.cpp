@@ -161,6 +161,26 @@ TEST_P(BothKinds, AGrantedHostSeesTheSameObjectsUntilItIsRevoked) {
   EXPECT_OK(try_signing(session, find_again(session, rsa)));
 }
 
+TEST_P(BothKinds, HostsAnswerBadPaddingAlikeWithAKeyThatGainedDecryption) {
+  const TokenKey made =
+      generate_key(session, "rsa1024", {{CKA_ID, "r"}, {CKA_DECRYPT, false}, {CKA_UNWRAP, false}});
+  ASSERT_OK(session.set(made.handle, {{CKA_DECRYPT, true}}));
+  const Session second = second_host({"--keys-of", "test"});
+  await_private_keys(second, 1);
+  const Bytes bad = openssl_encrypt(*made.public_key, RSA_NO_PADDING, Bytes(128, 1));
+  const auto answer = [&](const Session& host) {
+    Bytes plain(128);
+    CK_ULONG size = plain.size();
+    CK_MECHANISM how = mechanism(CKM_RSA_PKCS);
+    must(p11().C_DecryptInit(host, &how, find_again(host, made).handle), "C_DecryptInit");
+    // A remote node refuses a use that the key was not made for.
+    const CK_RV rv = p11().C_Decrypt(host, in(bad), bad.size(), plain.data(), &size);
+    EXPECT_EQ(rv == CKR_OK, GetParam() > 1);
+    return plain;
+  };
+  EXPECT_EQ(answer(second), answer(session));
+}
+
 TEST_P(BothKinds, ADestroyedKeyIsRetiredAndOnlyAnAdminErasesIt) {
   const TokenKey key = generate_key(session, "ED25519", {{CKA_ID, "e"}});
   const std::string id = id_of("ed25519");

@@ -148,11 +148,8 @@ class SplitKeyHolder final : public GroupKeyHolder {
     require(record.current() != nullptr, CKR_DEVICE_ERROR, "its group file is unknown");
     if (info.public_key.type != KeyType::rsa) return {};
 
+    // Even for a key that was made only to sign: its owner can turn CKA_DECRYPT on later.
     SecretBytes padding_key(kPaddingKeySize);
-    if (!info.record->record.key().uses.decrypt) {
-      random_bytes("padding key", padding_key.expose_for_write());  // It only salts signatures.
-      return padding_key;
-    }
     const std::size_t size = info.public_key.modulus.size();
     require(
         published.size() == size + kPaddingKeySize &&

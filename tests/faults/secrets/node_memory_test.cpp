@@ -43,6 +43,8 @@ class NodeMemory : public ModuleTest, public testing::WithParamInterface<const c
       CborReader in(row);
       in.array_of(2);
       in.uint();
+      in.array_of(2);
+      in.boolean();
       for (std::size_t left = in.array(); left != 0; --left) {
         in.array_of(3);
         const threshold::Record record =
