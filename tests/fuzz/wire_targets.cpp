@@ -23,6 +23,23 @@ void read_as(ByteView input) {
   invariant(same_bytes(to_cbor(body), input));
 }
 
+threshold::Creation sample_creation(const KeySpec& spec) {
+  const threshold::Membership members{.k = 2, .nodes = std::vector<IdentityKey>(3)};
+  return threshold::split_key(members, {}, {.sign = true}, generate_key_pair(spec), 1, hedge);
+}
+
+threshold::CertifiedRecord record_of(const threshold::Creation& made) {
+  return {made.expected, {}, std::make_shared<threshold::Certificate>()};
+}
+
+template <class Body>
+Body sample() {
+  Body body{};
+  if constexpr (requires { body.epoch.record; })
+    body.epoch = record_of(sample_creation({{KeyType::ec, Curve::p256}}));
+  return body;
+}
+
 // The first byte chooses the type of the body.
 template <class... Bodies>
 struct AnyOf {
@@ -34,7 +51,7 @@ struct AnyOf {
   }
   static std::vector<Bytes> seeds() {
     std::uint8_t index = 0;
-    std::vector<Bytes> all{concat({Bytes{index++}, to_cbor(Bodies{})})...};
+    std::vector<Bytes> all{concat({Bytes{index++}, to_cbor(sample<Bodies>())})...};
     all.push_back(to_bytes(encode_request(1, GetStatus{}).expose()));
     // Some bodies are not valid while they are empty.
     std::erase_if(all, [](const Bytes& seed) { return !accepts({read}, seed); });
@@ -44,9 +61,9 @@ struct AnyOf {
 
 using Messages =
     AnyOf<Refusal, Status, OfferGroupFiles, SubmitOrder, BackupPart, GetBackup, LoadBackup,
-          AuditPage, ReadAudit, GetRecord, OfferRecords, CreateKey, KeyNote, KeyList, ListKeys,
-          ProveEpoch, wire::CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare, EcdsaShare,
-          FrostCommit, FrostSign, EcdhShare, GenerateWhole, ImportWhole, UseWhole>;
+          AuditPage, ReadAudit, EpochProof, GetRecord, OfferRecords, CreateKey, KeyNote, KeyList,
+          ListKeys, ProveEpoch, wire::CeremonyMessage, SignerRound, News, Gossip, Share, RsaShare,
+          EcdsaShare, FrostCommit, FrostSign, EcdhShare, GenerateWhole, ImportWhole, UseWhole>;
 
 void read_ceremony(ByteView input) {
   const threshold::CeremonyMessage message = threshold::decode_ceremony_message(input);
@@ -64,12 +81,11 @@ std::vector<Bytes> ceremonies() {
   add(VoteMessage{});
   add(AskMessage{});
   add(ObjectMessage{});
-  const Membership members{.k = 2, .nodes = std::vector<threshold::IdentityKey>(3)};
   for (const KeySpec& spec :
        {KeySpec{{.exponent = {1, 0, 1}}, 1024}, KeySpec{{KeyType::ec, Curve::p256}}}) {
-    const Creation made = split_key(members, {}, {.sign = true}, generate_key_pair(spec), 1, hedge);
+    const Creation made = sample_creation(spec);
     add(ProposeMessage{to_bytes(decode_creation_request(made.requests[0].expose()).proposal)});
-    add(RecordsMessage{{{made.expected, {}, std::make_shared<Certificate>()}}});
+    add(RecordsMessage{{record_of(made)}});
   }
   return seeds;
 }
