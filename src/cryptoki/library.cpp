@@ -90,8 +90,7 @@ void Library::create_token(CK_SLOT_ID id, ByteView so_pin, std::string_view labe
   scan();
 }
 
-CK_SESSION_HANDLE Library::open_session(CK_SLOT_ID slot_id, bool read_write) {
-  const std::shared_ptr<Slot> chosen = slot(slot_id);
+CK_SESSION_HANDLE Library::open_session(const std::shared_ptr<Slot>& chosen, bool read_write) {
   require(chosen->token != nullptr, CKR_TOKEN_NOT_RECOGNIZED, "the token is not initialised");
   const std::lock_guard slot_lock(chosen->mutex);
   // NSS opens a session for each signature, so the file is asked only when the answer may be new.

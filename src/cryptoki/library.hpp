@@ -27,7 +27,7 @@ class Library {
   std::shared_ptr<Backend> backend_of(const Slot& slot);
   void create_token(CK_SLOT_ID id, ByteView so_pin, std::string_view label);
 
-  CK_SESSION_HANDLE open_session(CK_SLOT_ID slot_id, bool read_write);
+  CK_SESSION_HANDLE open_session(const std::shared_ptr<Slot>& chosen, bool read_write);
   std::shared_ptr<Session> session(CK_SESSION_HANDLE handle);
   void close_session(CK_SESSION_HANDLE handle);
   void close_sessions(const Slot* only_in);

@@ -66,18 +66,18 @@ CK_RV answer(CK_SESSION_HANDLE handle, CK_RV rv) {
 
 CK_RV C_OpenSession(CK_SLOT_ID slot, CK_FLAGS flags, void* /*application*/, CK_NOTIFY /*notify*/,
                     CK_SESSION_HANDLE* out) {
-  return guard([&] {
+  return guard<CallScope, WipeScope::kShallow>([&] {
     Library& library = Library::get();
-    library.slot(slot);
+    const std::shared_ptr<Slot> chosen = library.slot(slot);
     require((flags & CKF_SERIAL_SESSION) != 0, CKR_SESSION_PARALLEL_NOT_SUPPORTED,
             "CKF_SERIAL_SESSION is not set");
     CK_SESSION_HANDLE& handle = required(out);
-    handle = library.open_session(slot, (flags & CKF_RW_SESSION) != 0);
+    handle = library.open_session(chosen, (flags & CKF_RW_SESSION) != 0);
   });
 }
 
 CK_RV C_CloseSession(CK_SESSION_HANDLE handle) {
-  return guard([&] { Library::get().close_session(handle); });
+  return guard<CallScope, WipeScope::kShallow>([&] { Library::get().close_session(handle); });
 }
 
 CK_RV C_CloseAllSessions(CK_SLOT_ID slot) {

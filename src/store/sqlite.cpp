@@ -91,10 +91,11 @@ void Connection::check(int status) const {
     case SQLITE_TOOBIG:
       throw CorruptPage(about("the file is damaged; run `qhsm token check`"));
     case SQLITE_IOERR:
-    case SQLITE_CANTOPEN:
-      throw Error(CKR_DEVICE_ERROR,
-                  about(fmt::format("{} ({})", sqlite3_errstr(status),
-                                    std::generic_category().message(sqlite3_system_errno(db_)))));
+    case SQLITE_CANTOPEN: {
+      const int cause = sqlite3_system_errno(db_);
+      const std::string why = cause == 0 ? "" : " (" + std::generic_category().message(cause) + ")";
+      throw Error(CKR_DEVICE_ERROR, about(sqlite3_errstr(status) + why));
+    }
     default:
       throw Error(CKR_DEVICE_ERROR, about(sqlite3_errmsg(db_)));
   }

@@ -59,6 +59,15 @@ CK_OBJECT_HANDLE ObjectTable::put_stored(store::RecordId record,
   return handle;
 }
 
+void ObjectTable::rebind(store::RecordId from, store::RecordId to) {
+  const std::unique_lock lock(mutex_);
+  const auto old = by_record_.find(from);
+  if (old == by_record_.end() || by_record_.contains(to)) return;
+  const CK_OBJECT_HANDLE handle = by_record_.extract(old).mapped();
+  by_record_.emplace(to, handle);
+  entries_.at(handle).record = to;
+}
+
 CK_OBJECT_HANDLE ObjectTable::add(Owner owner, std::shared_ptr<const Object> object) {
   const std::unique_lock lock(mutex_);
   const CK_OBJECT_HANDLE handle = new_handle();

@@ -40,6 +40,8 @@ class ObjectTable {
   CK_OBJECT_HANDLE reserve_stored(store::RecordId record, bool is_private);
   CK_OBJECT_HANDLE put_stored(store::RecordId record, std::shared_ptr<const Object> object,
                               Freshness seen);
+  // Passes a stored object's handle to the record that has replaced it, unless that has its own.
+  void rebind(store::RecordId from, store::RecordId to);
   CK_OBJECT_HANDLE add(Owner owner, std::shared_ptr<const Object> object);
   // These two return false if the handle has gone.
   bool replace(CK_OBJECT_HANDLE handle, std::shared_ptr<const Object> object);

@@ -46,12 +46,9 @@ std::vector<Target> writable_targets(const Caller& caller,
   return targets;
 }
 
-struct RolledBack : std::exception {};
-
 // Runs `change` in one transaction on each stored target as it is then: another process may have
 // tightened its policy since it was cached.
-void change_stored(Token& token, const std::vector<Target>& targets, auto change,
-                   bool is_rehearsal = false) try {
+void change_stored(Token& token, const std::vector<Target>& targets, auto change) {
   if (std::ranges::none_of(targets,
                            [](const Target& target) { return target.record.has_value(); })) {
     return;
@@ -63,9 +60,7 @@ void change_stored(Token& token, const std::vector<Target>& targets, auto change
       require(record.has_value(), CKR_OBJECT_HANDLE_INVALID, "the object has been destroyed");
       change(transaction, std::move(*record));
     }
-    if (is_rehearsal) throw RolledBack();
   });
-} catch (const RolledBack&) {  // NOLINT(bugprone-empty-catch): that is a rehearsal's good end.
 }
 
 void check_destroyable(const Attributes& object) {
@@ -91,6 +86,24 @@ std::vector<HeldKey> keys_losing_last_record(Token& token, const std::vector<Tar
     }
   }
   return last;
+}
+
+struct Erased {
+  store::RecordId record;
+  bool was_vouched_for;
+  Draft draft;
+};
+
+// The objects keep their handles in this process.
+void put_back(Token& token, const std::vector<Erased>& erased) {
+  std::vector<store::RecordId> records;
+  token.store().write([&](store::Transaction& transaction) {
+    for (const Erased& one : erased) {
+      records.push_back(transaction.insert(RecordContent(one.draft, one.was_vouched_for).get()));
+    }
+  });
+  for (std::size_t i = 0; i < erased.size(); ++i)
+    token.table().rebind(erased[i].record, records[i]);
 }
 
 }  // namespace
@@ -224,25 +237,27 @@ void destroy_objects(const Caller& caller, std::span<const CK_OBJECT_HANDLE> han
   const std::vector<Target> targets = writable_targets(caller, handles);
   for (const Target& target : targets) check_destroyable(target.object->attributes);
 
-  const auto erase = [](store::Transaction& transaction, store::Record record) {
-    const store::RecordId id = record.id;
-    check_destroyable(draft_in(std::move(record)).attributes);
-    transaction.erase(id);
-  };
-  // The backend goes first: if it cannot be reached, the caller must learn that the key still works
-  // and be able to try again. Nodes cannot undo it, so the store must first show that it will
-  // follow.
+  // The store goes first: nodes cannot undo their part, and a failed call must leave a working key.
   const std::vector<HeldKey> ending = keys_losing_last_record(token, targets);
-  if (!ending.empty() && !token.backend()->can_export()) change_stored(token, targets, erase, true);
+  std::vector<Erased> erased;
+  change_stored(token, targets, [&](store::Transaction& transaction, store::Record record) {
+    erased.push_back({record.id, record.written_with_login, draft_in(std::move(record))});
+    check_destroyable(erased.back().draft.attributes);
+    transaction.erase(erased.back().record);
+  });
   std::vector<std::shared_ptr<KeyLease>> outliving;
-  for (const HeldKey& key : ending) {
-    if (auto lease = token.leases().find(key)) {
-      outliving.push_back(std::move(lease));
-    } else {
-      token.holder()->destroy(key);
+  try {
+    for (const HeldKey& key : ending) {
+      if (auto lease = token.leases().find(key)) {
+        outliving.push_back(std::move(lease));
+      } else {
+        token.holder()->destroy(key);
+      }
     }
+  } catch (const Error&) {
+    put_back(token, erased);  // The key still works, so the caller must be able to try again.
+    throw;
   }
-  change_stored(token, targets, erase);
   for (const auto& lease : outliving) lease->set_stored(false);
 
   std::set<Bytes> changed_ids;

@@ -29,15 +29,17 @@ class Distrust : public GroupTest {
 
   void expect_key_to_outlive_a_refused_write() {
     const TokenKey key = generate_key(session, "ED25519", {{CKA_ID, "e"}});
-    Child on_a_full_disk([&] {
-      const rlimit no_room{0, 0};
-      if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &no_room) != 0) {
-        return 1;
-      }
-      const CK_RV rv = p11().C_DestroyObject(session, key.handle);
-      return rv == CKR_DEVICE_ERROR || rv == CKR_DEVICE_MEMORY ? 0 : 2;
-    });
-    ASSERT_EQ(on_a_full_disk.wait(), 0);
+    // With a little room the journal can be begun, and only the commit fails.
+    for (const rlim_t room : {0, 5000}) {
+      Child on_a_full_disk([&] {
+        const rlimit limit{room, room};
+        if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0)
+          return 1;
+        const CK_RV rv = p11().C_DestroyObject(session, key.handle);
+        return rv == CKR_DEVICE_ERROR || rv == CKR_DEVICE_MEMORY ? 0 : 2;
+      });
+      ASSERT_EQ(on_a_full_disk.wait(), 0);
+    }
     EXPECT_HAS(qhsm_ok(group->command("keys")), "live");
     expect_all_sign({key});
     ASSERT_OK(p11().C_DestroyObject(session, key.handle));
@@ -47,6 +49,18 @@ class Distrust : public GroupTest {
  private:
   std::map<unsigned, Child> deceivers_;
 };
+
+TEST_F(Distrust, AKeyThatNoNodeCouldRetireStaysUnderItsHandle) {
+  begin({.nodes = 1, .threshold = 1}, "5");
+  const TokenKey key = generate_key(session, "ED25519", {{CKA_ID, "e"}});
+  group->crash(1);
+  EXPECT_EQ(p11().C_DestroyObject(session, key.handle), CKR_DEVICE_ERROR);
+  group->start(1);
+  group->await_all();
+  EXPECT_EQ(session.find({{CKA_CLASS, CKO_PRIVATE_KEY}}), std::vector{key.handle});
+  expect_all_sign({key});
+  EXPECT_OK(p11().C_DestroyObject(session, key.handle));
+}
 
 TEST_F(Distrust, ACertificateWrittenWithoutALoginIsNotPublished) {
   begin({.nodes = 1, .threshold = 1});
