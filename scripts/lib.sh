@@ -3,7 +3,7 @@
 set -euo pipefail
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 BUILD=${QHSM_BUILD:-$ROOT/build}
-export LC_ALL=C.UTF-8 PATH=$PATH:/usr/sbin:/sbin
+export LC_NUMERIC=C PATH=$PATH:/usr/sbin:/sbin
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 

@@ -20,11 +20,6 @@ stop_serving() {
 }
 trap 'stop_serving; swtpm_stop tpm; rm -rf "$work"' EXIT
 
-# A sanitized module needs its runtime to be loaded first.
-pkcs11-tool() {
-    LD_PRELOAD=$(ldd "$MODULE" | awk '/lib[at]san/ { print $3 }') ASAN_OPTIONS=detect_leaks=0 \
-        command pkcs11-tool "$@"
-}
 reads_back() { qemu-io -f raw "nbd+unix:///?socket=$PWD/disk.sock" -c 'read -P 0x51 0 64k'; }
 
 swtpm_start tpm

@@ -28,5 +28,5 @@ endforeach
 test('encrypted storage', find_program('encrypted_storage.sh'),
   env: test_env,
   depends: products,
-  suite: 'tpm',
+  suite: ['tpm', 'native'],
   timeout: 300)
