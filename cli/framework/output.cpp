@@ -68,7 +68,7 @@ std::string with_spaces(std::string name) {
 
 // The columns that `text` takes on a terminal, as fmt counts them when it pads.
 std::size_t width_of(const std::string& text) {
-  return 2 * text.size() - fmt::formatted_size("{:<{}}", text, text.size());
+  return 2 * text.size() - fmt::format("{:<{}}", text, text.size()).size();
 }
 
 using Line = std::vector<std::string>;
