@@ -5,20 +5,21 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace qhsm {
 namespace {
 
-// Writers go first, or a busy process could never fork.
-constexpr pthread_rwlock_t kOpenLane = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
+// A call counts itself in its thread's lane. Whoever needs the module alone holds the gate, which
+// turns new calls away, and waits for the lanes to empty.
 struct alignas(64) Lane {
-  pthread_rwlock_t lock = kOpenLane;
+  std::atomic<unsigned> calls = 0;
 };
 
-// ThreadSanitizer follows at most 64 locks held by one thread.
-constinit std::array<Lane, 32> lanes;
+constinit std::array<Lane, 64> lanes;
+constinit std::mutex gate;
+constinit std::atomic<bool> gate_is_closed;
 constinit std::atomic<unsigned> threads_seen;
 constinit std::atomic<std::uint64_t> generation;
 
@@ -28,12 +29,25 @@ struct ThreadState {
 };
 constinit thread_local ThreadState this_thread;
 
+void enter(Lane& lane) {
+  ++lane.calls;
+  if (!gate_is_closed) return;
+  --lane.calls;
+  const std::lock_guard when_open(gate);
+  ++lane.calls;
+}
+
 void close_lanes() {
-  for (Lane& lane : lanes) pthread_rwlock_wrlock(&lane.lock);
+  gate.lock();
+  gate_is_closed = true;
+  for (const Lane& lane : lanes) {
+    while (lane.calls != 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
 }
 
 void open_lanes() {
-  for (Lane& lane : lanes) pthread_rwlock_unlock(&lane.lock);
+  gate_is_closed = false;
+  gate.unlock();
 }
 
 struct Registered {
@@ -71,8 +85,9 @@ void after_fork_in_child() {
   ++generation;
   run_hooks(&ForkHooks::in_child);
   registered().mutex.unlock();
-  // The locks record a thread id and waiters that the child does not have.
-  if (can_wait()) lanes.fill({});
+  if (!can_wait()) return;
+  for (Lane& lane : lanes) lane.calls = 0;  // Threads that were being turned away are gone.
+  open_lanes();
 }
 
 [[gnu::constructor]] void watch_forks() {
@@ -84,12 +99,12 @@ void after_fork_in_child() {
 CallScope::CallScope() {
   ThreadState& state = this_thread;
   if (state.lane == nullptr) state.lane = &lanes[threads_seen++ % lanes.size()];
-  if (state.depth++ == 0) pthread_rwlock_rdlock(&state.lane->lock);
+  if (state.depth++ == 0) enter(*state.lane);
 }
 
 CallScope::~CallScope() {
   ThreadState& state = this_thread;
-  if (--state.depth == 0) pthread_rwlock_unlock(&state.lane->lock);
+  if (--state.depth == 0) --state.lane->calls;
 }
 
 ExclusiveScope::ExclusiveScope() {

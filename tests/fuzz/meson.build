@@ -14,7 +14,7 @@ if get_option('fuzzers')
                     'messages', 'ceremonies', 'group-files', 'templates', 'parameters']
     # A store may ask for 2 GiB for its PIN hash.
     test(target, fuzzer,
-      args: ['-seed=1', '-timeout=120', '-rss_limit_mb=6000'],
+      args: ['-seed=1', '-timeout=120', '-print_funcs=0', '-rss_limit_mb=6000'],
       env: {'QHSM_FUZZ': target},
       suite: 'fuzz',
       timeout: 0)
