@@ -1,19 +1,17 @@
 #pragma once
 
-#if __has_include(<valgrind/memcheck.h>)
-#include <valgrind/memcheck.h>
-#endif
+#include <cstddef>
 
 namespace qhsm {
 
-// Marks where a value computed from secrets becomes public. The constant-time tests run under
-// Valgrind, which reports any branch or address that depends on a secret and has not come through
-// here. Elsewhere it costs a few instructions.
+// Does nothing. The constant-time test links its own, which tells Valgrind.
+void mark_public(void* memory, std::size_t size);
+
+// Marks where a value computed from secrets becomes public. Under that test, Valgrind reports any
+// branch or address that depends on a secret and has not come through here.
 template <class Plain>
 Plain declassify(Plain value) {
-#ifdef VALGRIND_MAKE_MEM_DEFINED
-  VALGRIND_MAKE_MEM_DEFINED(&value, sizeof(value));
-#endif
+  mark_public(&value, sizeof(value));
   return value;
 }
 

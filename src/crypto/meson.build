@@ -6,6 +6,7 @@ crypto_sources = files(
   'curve448.cpp',
   'curve_keys.cpp',
   'curves.cpp',
+  'declassify.cpp',
   'der.cpp',
   'dsa.cpp',
   'eddsa.cpp',

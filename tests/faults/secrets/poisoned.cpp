@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "crypto/declassify.hpp"
 #include "crypto/modexp/engine.hpp"
 #include "crypto/random_number.hpp"
 #include "crypto/rsa.hpp"
@@ -13,6 +14,8 @@
 #include "mechanism/unpadding.hpp"
 #include "support/temp_dir.hpp"
 #include "unit/crypto/emulated_ifma.hpp"
+
+void qhsm::mark_public(void* memory, std::size_t size) { VALGRIND_MAKE_MEM_DEFINED(memory, size); }
 
 namespace qhsm::test {
 namespace {
