@@ -225,6 +225,7 @@ TEST_P(Backends, SessionKeysEndWithTheirSession) {
 
 TEST_P(Backends, ParentAndChildrenSignAtOnce) {
   std::vector<TokenKey> keys;
+  keys.reserve(std::size(kOneOfEachProtocol) + 1);
   for (const std::string& kind : kOneOfEachProtocol) keys.push_back(generate_key(session, kind));
   keys.push_back(generate_key(session, "secp384r1", {{CKA_TOKEN, false}}));
   const auto failures = [&](std::size_t count) {
