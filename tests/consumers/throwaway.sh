@@ -91,7 +91,7 @@ nginx_start() {
     while PORT=$((10000 + RANDOM % 20000)); [[ -n $(ss -Htuan "sport = :$PORT") ]]; do :; done
     {
         echo "daemon off; master_process off; pid $WORK/nginx.pid; events {} ${1:+ssl_engine pkcs11;}"
-        echo "http { access_log off; ssl_protocols TLSv1.3; ssl_session_tickets off;"
+        echo "http { access_log off; ssl_protocols TLSv1.3; ssl_ecdh_curve X25519; ssl_session_tickets off;"
         for name in client_body proxy fastcgi uwsgi scgi; do echo "${name}_temp_path $WORK/$name;"; done
         echo "server { listen 127.0.0.1:$PORT ssl; return 200 'Hello over TLS';"
         echo "ssl_certificate $WORK/server.crt; ssl_certificate_key \"$key\"; } }"
