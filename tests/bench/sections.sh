@@ -156,7 +156,7 @@ section_scale() {
 }
 
 section_refresh() {
-    local token count busy took
+    local token count busy
     for token in calm:300 busy:5; do
         new_token "${token%:*}" "2-of-3@${token#*:}" >/dev/null
         for count in {1..9}; do "$QHSM" key generate "key$count" --token "${token%:*}" --type rsa2048 >/dev/null; done
@@ -165,12 +165,22 @@ section_refresh() {
     busy=$(rate busy sign-rsa2048 --threads 8 --seconds 25)
     "$QHSM" group stop "$WORK/busy" >/dev/null
     row "10 RSA keys, refreshed every 5 s" "$busy" "no refresh" "$(rate calm sign-rsa2048 --threads 8 --seconds 25)" 0.97
+}
+
+section_many() {
+    local count took calm busy refresh
     new_token many 2-of-3@86400 >/dev/null
+    refresh=("$QHSM" group refresh "$WORK/many/group.toml" --admin-key "$WORK/many/admin.key")
     for count in 1000 10000; do
         rate many find --objects $count --private-keys --keep >/dev/null
-        took=$(seconds_for "$QHSM" group refresh "$WORK/many/group.toml" --admin-key "$WORK/many/admin.key")
+        took=$(seconds_for "${refresh[@]}")
         row "keys refreshed, of $count P-256 keys" "$(calc "$count / $took")" "" ""
     done
+    calm=$(rate many sign-p256 --seconds 3 --keep)
+    "${refresh[@]}" >/dev/null &
+    busy=$(rate many sign-p256 --seconds 8 --keep)
+    wait $!
+    row "P-256 while $count keys refresh" "$busy" "no refresh" "$calm"
 }
 
 # Records a second, from adding the zone to its signed file: zone TOKEN.

@@ -1,10 +1,11 @@
 #!/bin/bash
 # install.sh [PACKAGE.deb]: installs the package, or else the build with `meson install`, and uses it as
 # a user who is not root, with no configuration.
+package=${1:+$(realpath "$1")} # the sandbox changes directory
 # shellcheck source=tests/cli/sandbox.sh
 . "$(dirname "$0")/sandbox.sh"
 
-if (($#)); then dpkg --install "$1"; else install_build; fi
+if (($#)); then dpkg --install "$package"; else install_build; fi
 prefix=$(dirname "$(dirname "$(command -v qhsm)")")
 
 as_nobody qhsm token init mine
