@@ -1,6 +1,7 @@
 // A key object as a mechanism sees it: its material, with the policy checks already done.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "base/pkcs11.hpp"
@@ -10,7 +11,7 @@
 
 namespace qhsm {
 
-// Immutable, and shared between threads.
+// Shared between threads, and immutable but for its count.
 struct Key {
   CK_OBJECT_CLASS object_class = CKO_SECRET_KEY;
   CK_KEY_TYPE type = CKK_GENERIC_SECRET;
@@ -20,6 +21,8 @@ struct Key {
   std::shared_ptr<const PrivateKey> private_part;
   // A secret key's value, or an RSA private key's HeldKey::padding_key.
   Shielded secret;
+  // By every session and operation, since the key was loaded.
+  mutable std::atomic<std::uint64_t> nonces_drawn = 0;
 };
 
 }  // namespace qhsm

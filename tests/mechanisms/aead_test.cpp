@@ -5,7 +5,6 @@
 #include <set>
 
 #include "nettle_cipher.hpp"
-#include "support/process.hpp"
 
 namespace qhsm::test {
 namespace {
@@ -270,33 +269,35 @@ TEST_F(Aead, RandomNoncesKeepTheirFixedBitsAndDoNotRepeat) {
   }
 }
 
-TEST_F(Aead, RandomNoncesRunOutBeforeARepeatIsLikely) {
+TEST_F(Aead, AKeysRandomNoncesRunOutBeforeARepeatIsLikely) {
   Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
-  begin(p11().C_MessageEncryptInit, message);
-  for (int i = 0; i < 4096; ++i) ASSERT_OK(generate(message, CKG_GENERATE, 40));
-  EXPECT_EQ(generate(message, CKG_GENERATE, 40), CKR_MECHANISM_PARAM_INVALID);
-}
-
-TEST_F(Aead, CountedNoncesRunOutRatherThanRepeat) {
-  for (const auto& [generator, ends] :
-       {std::pair(CKG_GENERATE_COUNTER, "cdef"), std::pair(CKG_GENERATE_COUNTER_XOR, "fedc")}) {
-    Message message{CKM_AES_GCM, sample(16), Bytes(12, 0xff), 16, {}, sample(5)};
-    begin(p11().C_MessageEncryptInit, message);
-    for (const char end : std::string_view(ends)) {
-      ASSERT_OK(generate(message, generator, 94));
-      EXPECT_EQ(to_hex(message.nonce), std::string(23, 'f') + end);
-    }
-    EXPECT_EQ(generate(message, generator, 94), CKR_MECHANISM_PARAM_INVALID);
+  CK_MECHANISM how = mechanism(message.type);
+  const CK_OBJECT_HANDLE key = key_of(message);
+  for (int i = 0; i < 4096; ++i) {
+    ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
+    ASSERT_OK(generate(message, CKG_GENERATE, 40));
     ASSERT_OK(p11().C_MessageEncryptFinal(session));
   }
+  session = Session(slot);
+  ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
+  EXPECT_EQ(generate(message, CKG_GENERATE, 40), CKR_MECHANISM_PARAM_INVALID);
+  EXPECT_OK(generate(message, CKG_GENERATE, 0));
 }
 
-TEST_F(Aead, AForkedChildDoesNotCountItsParentsNonces) {
-  Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
-  begin(p11().C_MessageEncryptInit, message);
-  Child child([&] { return static_cast<int>(generate(message, CKG_GENERATE_COUNTER, 0)); });
-  EXPECT_EQ(child.wait(), static_cast<int>(CKR_FUNCTION_FAILED));
-  EXPECT_OK(generate(message, CKG_GENERATE_COUNTER, 0));
+TEST_F(Aead, CountedNoncesAreRefused) {
+  for (const CK_MECHANISM_TYPE type : {CKM_AES_GCM, CKM_AES_CCM}) {
+    Message message{type, sample(16), Bytes(12), 16, {}, sample(5)};
+    begin(p11().C_MessageEncryptInit, message);
+    for (const CK_ULONG generator : {CKG_GENERATE_COUNTER, CKG_GENERATE_COUNTER_XOR}) {
+      EXPECT_EQ(generate(message, generator, 0), CKR_MECHANISM_PARAM_INVALID);
+      const CK_MECHANISM how = message.as_message(generator);
+      EXPECT_EQ(
+          p11().C_EncryptMessageBegin(session, how.pParameter, how.ulParameterLen, nullptr, 0),
+          CKR_MECHANISM_PARAM_INVALID);
+    }
+    EXPECT_OK(generate(message, CKG_GENERATE, 0));
+    ASSERT_OK(p11().C_MessageEncryptFinal(session));
+  }
 }
 
 }  // namespace
