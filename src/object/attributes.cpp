@@ -5,6 +5,12 @@
 #include <algorithm>
 
 namespace qhsm {
+namespace {
+
+// The compiler inlines this, as it does not a pointer to the member.
+constexpr auto kType = [](const Attribute& attribute) { return attribute.type(); };
+
+}  // namespace
 
 Attribute::Attribute(CK_ATTRIBUTE_TYPE type, Kind kind, std::uint64_t number, ByteView bytes)
     : type_(type), kind_(kind), number_(number), bytes_(bytes.begin(), bytes.end()) {}
@@ -70,7 +76,7 @@ Attributes::Attributes(std::initializer_list<Attribute> list) {
 }
 
 const Attribute* Attributes::find(CK_ATTRIBUTE_TYPE type) const {
-  const auto at = std::ranges::lower_bound(entries_, type, {}, &Attribute::type);
+  const auto at = std::ranges::lower_bound(entries_, type, {}, kType);
   return at != entries_.end() && at->type() == type ? &*at : nullptr;
 }
 
@@ -100,7 +106,7 @@ ByteView Attributes::required_bytes(CK_ATTRIBUTE_TYPE type) const {
 }
 
 Attributes& Attributes::set(Attribute attribute) {
-  const auto at = std::ranges::lower_bound(entries_, attribute.type(), {}, &Attribute::type);
+  const auto at = std::ranges::lower_bound(entries_, attribute.type(), {}, kType);
   if (at != entries_.end() && at->type() == attribute.type()) {
     *at = std::move(attribute);
   } else {
@@ -124,6 +130,16 @@ Attributes& Attributes::set_bytes(CK_ATTRIBUTE_TYPE type, ByteView bytes) {
 Attributes& Attributes::set_all(const Attributes& others) {
   for (const Attribute& attribute : others) set(attribute);
   return *this;
+}
+
+void Attributes::set_missing(const Attributes& defaults) {
+  if (std::ranges::includes(entries_, defaults, {}, kType, kType)) return;
+  std::vector<Attribute> merged;
+  merged.reserve(size() + defaults.size());
+  std::set_union(std::move_iterator(entries_.begin()), std::move_iterator(entries_.end()),
+                 defaults.begin(), defaults.end(), std::back_inserter(merged),
+                 [](const Attribute& a, const Attribute& b) { return a.type() < b.type(); });
+  entries_ = std::move(merged);
 }
 
 Attributes& Attributes::agree(Attribute attribute) {

@@ -3,7 +3,6 @@
 
 #include <initializer_list>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/cbor.hpp"
@@ -31,6 +30,8 @@ class Attribute {
   ByteView bytes() const { return bytes_; }
   std::vector<CK_MECHANISM_TYPE> mechanisms() const;
   Attributes attributes() const;
+  // Of either of those two, without decoding it: an empty array is one byte.
+  bool is_empty_list() const { return bytes_.size() == 1; }
 
   // Not constant-time: never applied to key material.
   bool operator==(const Attribute&) const = default;
@@ -68,6 +69,7 @@ class Attributes {
   Attributes& set_number(CK_ATTRIBUTE_TYPE type, CK_ULONG number);
   Attributes& set_bytes(CK_ATTRIBUTE_TYPE type, ByteView bytes);
   Attributes& set_all(const Attributes& others);
+  void set_missing(const Attributes& defaults);
   // Like set, but throws CKR_TEMPLATE_INCONSISTENT if it already has another value.
   Attributes& agree(Attribute attribute);
   Attributes& agree_all(const Attributes& others);

@@ -222,14 +222,9 @@ Schema::Schema(std::initializer_list<std::span<const Rule>> tables) {
 }
 
 const Rule* Schema::find(CK_ATTRIBUTE_TYPE type) const {
-  const auto at = std::ranges::lower_bound(rules_, type, {}, &Rule::type);
+  const auto at =
+      std::ranges::lower_bound(rules_, type, {}, [](const Rule& rule) { return rule.type; });
   return at != rules_.end() && at->type == type ? &*at : nullptr;
-}
-
-void Schema::fill(Attributes& given) const {
-  for (const Attribute& initial : defaults_) {
-    if (!given.has(initial.type())) given.set(initial);
-  }
 }
 
 std::optional<Kind> kind_of(CK_ATTRIBUTE_TYPE type) {

@@ -45,7 +45,7 @@ class Schema {
   const Rule* find(CK_ATTRIBUTE_TYPE type) const;
   std::span<const Rule> rules() const { return rules_; }
   // Gives each attribute that has a default, and is missing, its default.
-  void fill(Attributes& attributes) const;
+  void fill(Attributes& attributes) const { attributes.set_missing(defaults_); }
 
  private:
   std::vector<Rule> rules_;

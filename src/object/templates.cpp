@@ -79,7 +79,7 @@ void check_supplied(const Attribute& attribute, const Rule& rule, Origin origin,
     refuse_attribute(CKR_ATTRIBUTE_READ_ONLY, rule.type, "is set only by the security officer");
   }
   // An empty list reads as no restriction, which is the opposite of what its author could mean.
-  if (rule.type == CKA_ALLOWED_MECHANISMS && attribute.mechanisms().empty()) {
+  if (rule.type == CKA_ALLOWED_MECHANISMS && attribute.is_empty_list()) {
     refuse_attribute(CKR_ATTRIBUTE_VALUE_INVALID, rule.type, "is empty: leave it out to allow all");
   }
   const bool is_key_material = rule.supply == Supply::material || rule.supply == Supply::secret;
@@ -88,15 +88,9 @@ void check_supplied(const Attribute& attribute, const Rule& rule, Origin origin,
   }
 }
 
-bool is_empty_list(const Attribute& attribute) {
-  return attribute.kind() == Kind::mechanisms ? attribute.mechanisms().empty()
-                                              : attribute.attributes().size() == 0;
-}
-
 bool may_change(const Attribute* from, const Attribute& to, Change change, Edit edit,
                 bool by_officer) {
   if (from == nullptr) return false;
-  // Restating a fixed value is how callers write a copy's template, but is no way to set one.
   const bool same = *from == to;
   const bool in_copy = edit == Edit::copy;
   switch (change) {
@@ -111,10 +105,10 @@ bool may_change(const Attribute* from, const Attribute& to, Change change, Edit 
     case Change::to_false_in_copy:
       return in_copy && (same || !to.flag());
     case Change::once:
-      return same || is_empty_list(*from);
+      return same || from->is_empty_list();
     case Change::by_officer:
       return same || !to.flag() || by_officer;
-    default:
+    default:  // A copy's template often restates fixed values.
       return in_copy && same;
   }
 }
@@ -153,12 +147,12 @@ Attributes edited(Attributes current, const Attributes& changes, Edit edit, bool
   for (const Attribute& change : changes) {
     const Rule& rule = rule_for(change, schema);
     const Attribute* from = current.find(rule.type);
-    // A trusted key that gained CKA_DECRYPT, even after shedding its trust, would give away every
-    // key that only it may wrap; and a copy is no way round CKA_MODIFIABLE.
     const bool gains_use =
         std::ranges::count(kUses, rule.type) != 0 && change.flag() && !current.flag(rule.type);
     const bool sheds_trust =
         rule.type == CKA_TRUSTED && !change.flag() && current.number(CKA_CLASS) == CKO_SECRET_KEY;
+    // A copy of an unmodifiable key must not do more than the key. A trusted key that gained
+    // CKA_DECRYPT, even after shedding its trust, would give away every key that only it may wrap.
     const bool locked =
         (gains_use && !modifiable) || ((gains_use || sheds_trust) && was_trusted && !by_officer);
     if (locked || !may_change(from, change, rule.change, edit, by_officer)) {
