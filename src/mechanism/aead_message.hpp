@@ -10,10 +10,11 @@ namespace qhsm {
 // opened when there is something to encrypt, or at the end of a decryption.
 class AeadMessage {
  public:
-  AeadMessage(std::shared_ptr<const Key> key, bool encrypts, AeadSetup setup, ByteView associated);
+  AeadMessage(std::shared_ptr<const Key> key, bool encrypts, const AeadSetup& setup,
+              ByteView associated);
 
   bool encrypts() const { return encrypts_; }
-  std::size_t tag_size() const { return setup_.tag_size; }
+  std::size_t tag_size() const { return setup_.tag_size(); }
 
   // Encryption streams. Decryption keeps the part and gives nothing.
   void update(ByteView part, Output& out);
@@ -24,18 +25,18 @@ class AeadMessage {
 
   // All that a decryption was given.
   ByteView collected(ByteView last) { return collected_.with(last); }
-  // Does not touch `plaintext` unless the tag is right.
-  [[nodiscard]] bool open(ByteView ciphertext, ByteView tag, MutableBytes plaintext) const;
+  // `ciphertext` is the front of that. Does not touch `plaintext` unless the tag is right.
+  [[nodiscard]] bool open(ByteView ciphertext, ByteView tag, MutableBytes plaintext);
 
  private:
-  std::unique_ptr<AeadCipher> start() const;
-  void encrypt(ByteView in, MutableBytes out);
+  AeadCipher start() const;
+  AeadCipher& encrypt(ByteView in, MutableBytes out);
 
   std::shared_ptr<const Key> key_;
   bool encrypts_;
   AeadSetup setup_;
   Bytes associated_;
-  std::unique_ptr<AeadCipher> cipher_;
+  std::optional<AeadCipher> cipher_;
   std::uint64_t encrypted_ = 0;
   Collector collected_{kMaxCollected, CKR_ENCRYPTED_DATA_LEN_RANGE};
 };

@@ -13,8 +13,8 @@ constexpr std::size_t kPoly1305TagSize = 16;
 // The tag follows the ciphertext.
 class AeadOperation final : public Operation {
  public:
-  AeadOperation(const Request& request, AeadSetup setup, ByteView associated)
-      : message_(request.key, request.is_forward(), std::move(setup), associated) {}
+  AeadOperation(const Request& request, const AeadSetup& setup, ByteView associated)
+      : message_(request.key, request.encrypts(), setup, associated) {}
 
   void update(ByteView part, Output& out) override { message_.update(part, out); }
 
@@ -59,13 +59,13 @@ class AeadMessages final : public MessageCipher {
   using Reader = MessageParameter (*)(ByteView);
 
   AeadMessages(const Request& request, Reader read)
-      : key_(request.key), encrypts_(request.is_forward()), read_(read) {}
+      : key_(request.key), encrypts_(request.encrypts()), read_(read) {}
 
   void whole(MutableBytes parameter, ByteView associated, ByteView input, Output& out) override {
     require_idle();
     const MessageParameter given = read_(parameter);
     const MutableBytes tag = string_at(given.tag, given.tag_size);
-    require(given.setup().allows(input.size(), true), length_code(encrypts_),
+    require(given.setup().allows(input.size()), length_code(encrypts_),
             "the message's length is not one that the mechanism or its parameter allows");
     // Before the nonce is made, so that a length query does not spend one.
     if (!out.reserve(input.size())) return;
@@ -141,25 +141,23 @@ CK_GCM_PARAMS gcm_parameter(ByteView parameter) {
 
 std::unique_ptr<Operation> begin_gcm(const Request& request) {
   const CK_GCM_PARAMS given = gcm_parameter(request.parameter);
-  AeadSetup setup(AeadKind::gcm, string_at(given.pIv, given.ulIvLen), tag_bytes(given.ulTagBits));
-  return std::make_unique<AeadOperation>(request, std::move(setup),
-                                         string_at(given.pAAD, given.ulAADLen));
+  const AeadSetup setup(AeadKind::gcm, string_at(given.pIv, given.ulIvLen),
+                        tag_bytes(given.ulTagBits));
+  return std::make_unique<AeadOperation>(request, setup, string_at(given.pAAD, given.ulAADLen));
 }
 
 std::unique_ptr<Operation> begin_ccm(const Request& request) {
   const auto given = parameter_as<CK_CCM_PARAMS>(request.parameter);
-  AeadSetup setup(AeadKind::ccm, string_at(given.pNonce, given.ulNonceLen), given.ulMACLen,
-                  given.ulDataLen);
-  return std::make_unique<AeadOperation>(request, std::move(setup),
-                                         string_at(given.pAAD, given.ulAADLen));
+  const AeadSetup setup(AeadKind::ccm, string_at(given.pNonce, given.ulNonceLen), given.ulMACLen,
+                        given.ulDataLen);
+  return std::make_unique<AeadOperation>(request, setup, string_at(given.pAAD, given.ulAADLen));
 }
 
 std::unique_ptr<Operation> begin_chacha(const Request& request) {
   const auto given = parameter_as<CK_SALSA20_CHACHA20_POLY1305_PARAMS>(request.parameter);
-  AeadSetup setup(AeadKind::chacha20_poly1305, string_at(given.pNonce, given.ulNonceLen),
-                  kPoly1305TagSize);
-  return std::make_unique<AeadOperation>(request, std::move(setup),
-                                         string_at(given.pAAD, given.ulAADLen));
+  const AeadSetup setup(AeadKind::chacha20_poly1305, string_at(given.pNonce, given.ulNonceLen),
+                        kPoly1305TagSize);
+  return std::make_unique<AeadOperation>(request, setup, string_at(given.pAAD, given.ulAADLen));
 }
 
 MessageParameter read_gcm(ByteView parameter) {

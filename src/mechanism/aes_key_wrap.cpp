@@ -49,9 +49,9 @@ SecretBytes run(decltype(CRYPTO_128_wrap)* mode, Direction direction, ByteView k
 class KeyWrap final : public WholeOperation {
  public:
   KeyWrap(const Request& request, Padding padding)
-      : WholeOperation(kMaxCollected, length_code(request.is_forward())),
+      : WholeOperation(kMaxCollected, length_code(request.encrypts())),
         key_(request.key),
-        encrypts_(request.is_forward()),
+        encrypts_(request.encrypts()),
         padding_(padding),
         iv_(to_bytes(request.parameter)) {
     require_parameter(iv_.empty() || iv_.size() == (padding == Padding::kwp ? 4 : kSemiblock),
@@ -59,11 +59,13 @@ class KeyWrap final : public WholeOperation {
   }
 
  private:
+  std::size_t wrapped_size(std::size_t size) const {
+    if (padding_ == Padding::none) return size + kSemiblock;
+    return kwp_size(padding_ == Padding::pkcs7 ? size + 1 : size);
+  }
+
   std::size_t checked_output_size(std::size_t size) const override {
-    const std::size_t wrapped = !encrypts_                   ? size
-                                : padding_ == Padding::kwp   ? kwp_size(size)
-                                : padding_ == Padding::pkcs7 ? kwp_size(size + 1)
-                                                             : size + kSemiblock;
+    const std::size_t wrapped = encrypts_ ? wrapped_size(size) : size;
     const std::size_t least = (padding_ == Padding::kwp ? 2 : 3) * kSemiblock;
     require(wrapped % kSemiblock == 0 && wrapped >= least && wrapped <= kMaxCollected,
             length_code(encrypts_), "AES key wrap takes no input of this length");

@@ -1,5 +1,4 @@
-// ECB and CBC. Between calls an operation keeps only the chaining value and up to one block.
-#include "mechanism/collector.hpp"
+// ECB and CBC. Between calls an operation holds back up to one block of its input.
 #include "mechanism/parameter.hpp"
 #include "mechanism/raw_cipher.hpp"
 #include "mechanism/schemes.hpp"
@@ -13,7 +12,7 @@ class BlockOperation final : public Operation {
   BlockOperation(const Request& request, CipherMode mode, bool padded)
       : key_(request.key),
         mode_(mode),
-        encrypts_(request.is_forward()),
+        encrypts_(request.encrypts()),
         padded_(padded),
         block_(cipher_block_size(key_->type)),
         chain_size_(mode == CipherMode::cbc ? block_ : 0) {
@@ -42,10 +41,11 @@ class BlockOperation final : public Operation {
   std::size_t whole_blocks(std::size_t size) const { return size - size % block_; }
   ByteView chain() const { return ByteView(chain_).first(chain_size_); }
 
-  void run(ByteView iv, ByteView in, MutableBytes out) const {
-    RawCipher(key_->type, mode_, encrypts_ ? Direction::encrypt : Direction::decrypt,
-              Unshielded(key_->secret).expose(), iv)
-        .process(in, out);
+  // The key is opened when there is a first block.
+  RawCipher& cipher() {
+    if (cipher_) return *cipher_;
+    return cipher_.emplace(key_->type, mode_, direction_of(encrypts_),
+                           Unshielded(key_->secret).expose(), chain());
   }
 
   // Fills `out` from the held bytes and then `part`, and holds what is left.
@@ -65,11 +65,9 @@ class BlockOperation final : public Operation {
       std::ranges::copy(held_.expose().first(held_size_), out.begin());
       in = out;
     }
-    std::array<std::uint8_t, kMaxCipherBlock> next_chain{};
-    if (!encrypts_) std::ranges::copy(in.last(chain_size_), next_chain.begin());
-    run(chain(), in, out);
-    if (encrypts_) std::ranges::copy(out.last(chain_size_), next_chain.begin());
-    chain_ = next_chain;
+    RawCipher& started = cipher();
+    if (!encrypts_) std::ranges::copy(in.last(chain_size_), chain_.begin());
+    started.process(in, out);
     held_ = std::move(rest);
     held_size_ = rest_size;
   }
@@ -80,7 +78,7 @@ class BlockOperation final : public Operation {
     consume(last, room->first(whole_blocks(pending)));
     const MutableBytes block = held_.expose_for_write().first(block_);
     std::ranges::fill(block.subspan(held_size_), static_cast<std::uint8_t>(block_ - held_size_));
-    run(chain(), block, room->last(block_));
+    cipher().process(block, room->last(block_));
   }
 
   // The last block is decrypted first, to know the length before anything changes.
@@ -89,7 +87,9 @@ class BlockOperation final : public Operation {
     tail.append(held_.expose().first(held_size_));
     tail.append(last.last(std::min(last.size(), 2 * block_)));
     const MutableBytes block = tail.expose_for_write().last(block_);
-    run(tail.expose().last(2 * block_).first(block_), block, block);
+    cipher().restart(tail.expose().last(2 * block_).first(block_));
+    cipher().process(block, block);
+    cipher().restart(chain());
     const std::size_t kept = checked_size(remove_pkcs7(block));
 
     const auto room = out.reserve(pending - block_ + kept);
@@ -104,7 +104,9 @@ class BlockOperation final : public Operation {
   bool padded_;
   std::size_t block_;
   std::size_t chain_size_;
+  // The IV; when decrypting, the last block that went in.
   std::array<std::uint8_t, kMaxCipherBlock> chain_{};
+  std::optional<RawCipher> cipher_;
   SecretArray<kMaxCipherBlock> held_;
   std::size_t held_size_ = 0;
 };

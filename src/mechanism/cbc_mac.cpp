@@ -25,6 +25,12 @@ CbcMac::CbcMac(CK_KEY_TYPE type, ByteView key)
     : cipher_(type, CipherMode::cbc, Direction::encrypt, key, zero_block(type)),
       block_size_(cipher_block_size(type)) {}
 
+void CbcMac::encrypt_zeros(MutableBytes block) {
+  const ByteView zeros = ByteView(kZeros).first(block_size_);
+  cipher_.process(zeros, block);
+  cipher_.restart(zeros);
+}
+
 void CbcMac::update(ByteView data) {
   const MutableBytes held = held_.expose_for_write().first(block_size_);
   const std::size_t taken = std::min(data.size(), block_size_ - held_size_);
@@ -58,7 +64,7 @@ void CbcMac::finish(MutableBytes out) {
 Cmac::Cmac(CK_KEY_TYPE type, ByteView key)
     : chain_(type, key), block_size_(cipher_block_size(type)) {
   const MutableBytes subkey = subkey_.expose_for_write().first(block_size_);
-  RawCipher(type, CipherMode::ecb, Direction::encrypt, key).process(subkey, subkey);
+  chain_.encrypt_zeros(subkey);
   double_block(subkey);
 }
 

@@ -10,6 +10,9 @@ class CbcMac {
  public:
   CbcMac(CK_KEY_TYPE type, ByteView key);
 
+  // The encryption of a block of zeros. Only before the first update().
+  void encrypt_zeros(MutableBytes block);
+
   void update(ByteView data);
   // The last block so far, whole or not, which has not gone into the chain yet.
   MutableBytes last_block() { return held_.expose_for_write().first(held_size_); }

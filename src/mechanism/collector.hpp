@@ -34,6 +34,9 @@ class Collector {
     return {bytes_.get(), size_ + last.size()};
   }
 
+  // The memory behind what with() gave, for work in place.
+  MutableBytes room() { return {bytes_.get(), written_}; }
+
  private:
   void place(ByteView part) {
     require(part.size() <= limit_ - size_, too_long_, "the input is too long for the mechanism");
@@ -54,15 +57,10 @@ class Collector {
 
   std::unique_ptr<std::uint8_t[]> bytes_;
   std::size_t capacity_ = 0;
-  std::size_t written_ = 0;
+  std::size_t written_ = 0;  // The parts, and the longest `last`.
   std::size_t size_ = 0;
   std::size_t limit_;
   CK_RV too_long_;
 };
-
-// The code for an input of the wrong length, when encrypting or when decrypting.
-inline CK_RV length_code(bool encrypts) {
-  return encrypts ? CKR_DATA_LEN_RANGE : CKR_ENCRYPTED_DATA_LEN_RANGE;
-}
 
 }  // namespace qhsm

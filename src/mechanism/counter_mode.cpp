@@ -1,4 +1,3 @@
-#include "mechanism/collector.hpp"
 #include "mechanism/parameter.hpp"
 #include "mechanism/raw_cipher.hpp"
 #include "mechanism/schemes.hpp"
@@ -21,7 +20,7 @@ class CounterOperation final : public Operation {
  public:
   explicit CounterOperation(const Request& request)
       : key_(request.key),
-        encrypts_(request.is_forward()),
+        encrypts_(request.encrypts()),
         parameter_(parameter_as<CK_AES_CTR_PARAMS>(request.parameter)) {
     require_parameter(parameter_.ulCounterBits >= 1 && parameter_.ulCounterBits <= 128,
                       "the counter has from 1 to 128 bits");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "mechanism/table.hpp"
+#include "mechanism/request.hpp"
 
 namespace qhsm {
 

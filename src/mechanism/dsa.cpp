@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t kMaxRawDigest = 1024;
 constexpr std::size_t kMaxContext = 255;
-// Of DSA with a subgroup of 512 bits, P-521 and Ed448.
+// P-521's. Those of Ed448, and of DSA with the largest subgroup, are shorter.
 constexpr std::size_t kMaxSignature = 132;
 
 class DsaOperation final : public SignatureOperation {
@@ -16,6 +16,7 @@ class DsaOperation final : public SignatureOperation {
   explicit DsaOperation(const Request& request)
       : SignatureOperation(request.key, request.mechanism.hash, {1, kMaxRawDigest}) {}
 
+  // EdDSA.
   DsaOperation(const Request& request, Hash prehash, ByteView context)
       : SignatureOperation(request.key, prehash, {}),
         context_(to_bytes(context)),

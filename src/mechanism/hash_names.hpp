@@ -14,7 +14,7 @@ struct HashNames {
   CK_ULONG x963_kdf;
   CK_ULONG sp800_kdf;
   CK_ULONG pbkdf2_prf;
-  std::string_view oid;  // The content of its DER encoding.
+  int nid;  // OpenSSL's number for its object identifier.
 };
 
 // Throws CKR_MECHANISM_PARAM_INVALID if no hash has this name in that column.
@@ -22,6 +22,7 @@ Hash hash_named(CK_ULONG HashNames::* column, CK_ULONG name);
 // Hash::none instead.
 Hash find_hash(CK_ULONG HashNames::* column, CK_ULONG name);
 
+// The content of its DER encoding.
 ByteView oid_of(Hash hash);
 
 }  // namespace qhsm

@@ -1,12 +1,11 @@
 // Which mechanisms a backend's tokens list, and with which uses and key sizes.
 #include "base/error.hpp"
 #include "mechanism/schemes.hpp"
+#include "object/key_attributes.hpp"
 #include "object/secret_key_types.hpp"
 
 namespace qhsm {
 namespace {
-
-constexpr CK_FLAGS kAlwaysHeld = CKF_GENERATE | CKF_GENERATE_KEY_PAIR;
 
 // A use and its inverse come together, since consumers pick a token by the mechanism alone.
 CK_FLAGS uses_held(const Backend& backend, KeyType type) {
@@ -14,7 +13,7 @@ CK_FLAGS uses_held(const Backend& backend, KeyType type) {
   if (backend.offers(type, Curve::none, KeyUse::sign)) uses |= kSigns | kRecovers;
   if (backend.offers(type, Curve::none, KeyUse::decrypt)) uses |= kEncrypts | kWraps;
   if (backend.offers(type, Curve::none, KeyUse::agree)) uses |= CKF_DERIVE;
-  return uses == 0 ? 0 : uses | kAlwaysHeld;
+  return uses == 0 ? 0 : uses | CKF_GENERATE | CKF_GENERATE_KEY_PAIR;
 }
 
 CK_FLAGS curve_flags(KeyType type) {
@@ -23,9 +22,10 @@ CK_FLAGS curve_flags(KeyType type) {
   return type == KeyType::edwards || type == KeyType::montgomery ? kNamed | CKF_EC_CURVENAME : 0;
 }
 
-CK_MECHANISM_INFO pair_info(const Mechanism& mechanism, const Backend& backend) {
+CK_MECHANISM_INFO pair_info(const Mechanism& mechanism, KeyType own_type, const Backend& backend) {
   CK_MECHANISM_INFO info{.ulMinKeySize = CK_UNAVAILABLE_INFORMATION};
-  for (const KeyType type : {*mechanism.pair_type(), KeyType::montgomery}) {
+  // ECDH also takes X25519 and X448 keys.
+  for (const KeyType type : {own_type, KeyType::montgomery}) {
     const CK_FLAGS uses = mechanism.scheme->uses & uses_held(backend, type);
     if (!mechanism.takes(type) || uses == 0) continue;
     const auto [least, most] = backend.key_bits(type);
@@ -41,8 +41,8 @@ CK_MECHANISM_INFO secret_info(const Mechanism& mechanism) {
   if (mechanism.key == kNoKey) return {0, 0, uses};
   const SecretKeyType& type =
       secret_key_type(mechanism.key == kAnySecret ? CKK_GENERIC_SECRET : mechanism.key);
-  const bool takes_two_keys = mechanism.key == CKK_DES3 && uses != CKF_GENERATE;
-  const std::size_t least = takes_two_keys ? secret_key_type(CKK_DES2).least : type.least;
+  const bool takes_des2 = mechanism.key == CKK_DES3 && uses != CKF_GENERATE;
+  const std::size_t least = takes_des2 ? secret_key_type(CKK_DES2).least : type.least;
   // The specification counts bits for these, and bytes for the rest.
   const bool in_bits = mechanism.type == CKM_GENERIC_SECRET_KEY_GEN || type.type == CKK_CHACHA20;
   const std::size_t unit = in_bits ? 8 : 1;
@@ -51,8 +51,9 @@ CK_MECHANISM_INFO secret_info(const Mechanism& mechanism) {
 
 // With no flags if the backend does not offer it.
 CK_MECHANISM_INFO info_of(const Mechanism& mechanism, const Backend& backend) {
+  const std::optional<KeyType> pair_type = pair_type_of(mechanism.key);
   CK_MECHANISM_INFO info =
-      mechanism.pair_type() ? pair_info(mechanism, backend) : secret_info(mechanism);
+      pair_type ? pair_info(mechanism, *pair_type, backend) : secret_info(mechanism);
   if ((info.flags & (CKF_MESSAGE_SIGN | CKF_MESSAGE_ENCRYPT)) != 0) info.flags |= CKF_MULTI_MESSAGE;
   return info;
 }

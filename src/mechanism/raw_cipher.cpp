@@ -107,7 +107,7 @@ const RawCipher::Functions& functions_for(CK_KEY_TYPE type, std::size_t key_size
   return entry.functions;
 }
 
-bool overlap_unaligned(ByteView a, ByteView b) {
+bool overlap_partly(ByteView a, ByteView b) {
   const auto first = reinterpret_cast<std::uintptr_t>(a.data());
   const auto second = reinterpret_cast<std::uintptr_t>(b.data());
   return first != second && first < second + b.size() && second < first + a.size();
@@ -124,34 +124,37 @@ std::array<OSSL_PARAM, 2> tag_parameter(const std::uint8_t* tag, std::size_t siz
 RawCipher::RawCipher(CK_KEY_TYPE type, CipherMode mode, Direction direction, ByteView key,
                      ByteView iv)
     : functions_(functions_for(type, key.size(), mode)),
-      context_(check(functions_.make(functions_.provider_context), "making a cipher")) {
-  OnExit undo([&] { functions_.release(context_); });
-  const auto begin =
-      direction == Direction::encrypt ? functions_.begin_encrypting : functions_.begin_decrypting;
-  check(
-      begin(context_, key.data(), key.size(), iv.empty() ? nullptr : iv.data(), iv.size(), nullptr),
-      "keying a cipher");
-  undo.cancel();
+      direction_(direction),
+      context_(check(functions_.make(functions_.provider_context), "making a cipher"),
+               functions_.release) {
+  begin(key, iv);
 }
 
-RawCipher::~RawCipher() { functions_.release(context_); }
+// An empty view is passed as null, which leaves that part as it is.
+void RawCipher::begin(ByteView key, ByteView iv) {
+  const auto call =
+      direction_ == Direction::encrypt ? functions_.begin_encrypting : functions_.begin_decrypting;
+  const auto data = [](ByteView view) { return view.empty() ? nullptr : view.data(); };
+  check(call(context_.get(), data(key), key.size(), data(iv), iv.size(), nullptr),
+        "keying a cipher");
+}
 
 void RawCipher::process(ByteView in, MutableBytes out) {
   // To an AEAD, a null input means the end.
   if (in.empty()) return;
-  if (overlap_unaligned(in, out)) {
+  if (overlap_partly(in, out)) {
     std::memmove(out.data(), in.data(), in.size());
     in = out;
   }
   std::size_t written = 0;
-  check(functions_.process(context_, out.data(), &written, out.size(), in.data(), in.size()),
+  check(functions_.process(context_.get(), out.data(), &written, out.size(), in.data(), in.size()),
         "running a cipher");
 }
 
 void RawCipher::authenticate(ByteView associated) {
   if (associated.empty()) return;
   std::size_t written = 0;
-  check(functions_.process(context_, nullptr, &written, associated.size(), associated.data(),
+  check(functions_.process(context_.get(), nullptr, &written, associated.size(), associated.data(),
                            associated.size()),
         "authenticating data");
 }
@@ -159,16 +162,17 @@ void RawCipher::authenticate(ByteView associated) {
 bool RawCipher::finish() {
   std::array<std::uint8_t, kMaxCipherBlock> unused;
   std::size_t written = 0;
-  return functions_.finish(context_, unused.data(), &written, unused.size()) > 0;
+  return functions_.finish(context_.get(), unused.data(), &written, unused.size()) > 0;
 }
 
 void RawCipher::write_tag(MutableBytes tag) {
   auto parameters = tag_parameter(tag.data(), tag.size());
-  check(finish() ? functions_.get(context_, parameters.data()) : 0, "making a tag");
+  check(finish() ? functions_.get(context_.get(), parameters.data()) : 0, "making a tag");
 }
 
 bool RawCipher::has_tag(ByteView tag) {
-  check(functions_.set(context_, tag_parameter(tag.data(), tag.size()).data()), "setting a tag");
+  check(functions_.set(context_.get(), tag_parameter(tag.data(), tag.size()).data()),
+        "setting a tag");
   return finish();
 }
 

@@ -1,6 +1,7 @@
 #include "mechanism/request.hpp"
 
 #include "mechanism/parameter.hpp"
+#include "object/key_attributes.hpp"
 
 namespace qhsm {
 namespace {
@@ -15,7 +16,7 @@ bool has_type(const Key& key, const Mechanism& mechanism) {
 
 bool suits(const Key& key, const Mechanism& mechanism, CK_FLAGS use) {
   const CK_OBJECT_CLASS half = (use & kPublicUses) != 0 ? CKO_PUBLIC_KEY : CKO_PRIVATE_KEY;
-  return key.object_class == (mechanism.pair_type() ? half : CKO_SECRET_KEY) &&
+  return key.object_class == (pair_type_of(mechanism.key) ? half : CKO_SECRET_KEY) &&
          has_type(key, mechanism);
 }
 

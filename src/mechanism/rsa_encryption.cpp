@@ -41,10 +41,9 @@ class RsaCipher : public WholeOperation {
 
  protected:
   RsaCipher(const Request& request, std::size_t overhead)
-      : WholeOperation(request.key->public_part->signature_size(),
-                       length_code(request.is_forward())),
+      : WholeOperation(request.key->public_part->signature_size(), length_code(request.encrypts())),
         key_(request.key),
-        encrypts_(request.is_forward()),
+        encrypts_(request.encrypts()),
         overhead_(overhead) {
     require(overhead <= modulus().size(), CKR_KEY_SIZE_RANGE, "the key is too short for the hash");
   }
@@ -136,8 +135,8 @@ class OaepCipher final : public RsaCipher {
 class RsaAesWrap final : public WholeOperation {
  public:
   RsaAesWrap(const Request& request, const CK_RSA_AES_KEY_WRAP_PARAMS& given)
-      : WholeOperation(kMaxCollected, length_code(request.is_forward())),
-        wraps_(request.is_forward()),
+      : WholeOperation(kMaxCollected, length_code(request.encrypts())),
+        wraps_(request.encrypts()),
         key_size_(given.ulAESKeyBits / 8),
         rsa_(request, read_oaep(string_at(given.pOAEPParams, sizeof *given.pOAEPParams))) {
     require_parameter(given.ulAESKeyBits % 8 == 0 && secret_key_type(CKK_AES).allows(key_size_),

@@ -1,7 +1,7 @@
 // The signing halves of the two RSA mechanisms that also encrypt.
 #pragma once
 
-#include "mechanism/table.hpp"
+#include "mechanism/request.hpp"
 
 namespace qhsm {
 

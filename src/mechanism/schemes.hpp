@@ -1,7 +1,7 @@
 // The schemes that the table's rows name, by the file that defines them.
 #pragma once
 
-#include "mechanism/table.hpp"
+#include "mechanism/request.hpp"
 
 namespace qhsm {
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "crypto/hash.hpp"
 #include "mechanism/collector.hpp"
-#include "mechanism/table.hpp"
+#include "mechanism/mechanisms.hpp"
 
 namespace qhsm {
 

@@ -18,6 +18,7 @@ Derived base_and_key(const Request& request) {
   SecretBytes joined = request.key->secret.open();
   const std::size_t base_size = joined.size();
   joined.append(secret_in_parameter(*request.lookup, handle).expose());
+  // Exactly the base key is whole too, and has nothing of the other.
   const std::size_t whole = request.new_key_size == base_size ? base_size : joined.size();
   return cut(request, std::move(joined), whole);
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "mechanism/schemes.hpp"
+#include "object/key_attributes.hpp"
 
 namespace qhsm {
 namespace {
@@ -180,25 +181,6 @@ static_assert(std::ranges::adjacent_find(kByType, {}, &Mechanism::type) == kByTy
 
 }  // namespace
 
-std::optional<KeyType> Mechanism::pair_type() const {
-  switch (key) {
-    case CKK_RSA:
-      return KeyType::rsa;
-    case CKK_DSA:
-      return KeyType::dsa;
-    case CKK_DH:
-      return KeyType::dh;
-    case CKK_EC:
-      return KeyType::ec;
-    case CKK_EC_EDWARDS:
-      return KeyType::edwards;
-    case CKK_EC_MONTGOMERY:
-      return KeyType::montgomery;
-    default:
-      return std::nullopt;
-  }
-}
-
 bool Mechanism::takes(CK_KEY_TYPE secret_type) const {
   if (secret_type == key || key == kAnySecret) return true;
   if (secret_type == CKK_DES2) return key == CKK_DES3;
@@ -207,13 +189,15 @@ bool Mechanism::takes(CK_KEY_TYPE secret_type) const {
 }
 
 bool Mechanism::takes(KeyType key_type) const {
-  return key_type == pair_type() || (key_type == KeyType::montgomery && type == CKM_ECDH1_DERIVE);
+  return key_type == pair_type_of(key) ||
+         (key_type == KeyType::montgomery && type == CKM_ECDH1_DERIVE);
 }
 
 std::span<const Mechanism> all_mechanisms() { return kMechanisms; }
 
 const Mechanism& mechanism_for(CK_MECHANISM_TYPE type, CK_FLAGS use) {
-  const auto* row = std::ranges::lower_bound(kByType, type, {}, &Mechanism::type);
+  const auto* row = std::ranges::lower_bound(kByType, type, {},
+                                             [](const Mechanism& known) { return known.type; });
   require(row != kByType.end() && row->type == type, CKR_MECHANISM_INVALID,
           "the mechanism is not offered");
   require((row->scheme->uses & use) == use, CKR_MECHANISM_INVALID,

@@ -7,24 +7,7 @@
 
 namespace qhsm {
 
-struct Mechanism;
-
-// A use of a mechanism. The key is of the right class and type for it.
-struct Request {
-  CK_FLAGS use;
-  const Mechanism& mechanism;
-  ByteView parameter;
-  std::shared_ptr<const Key> key;
-  // Of the key that is being generated, derived or unwrapped, if the template fixes it.
-  std::optional<std::size_t> new_key_size;
-  const KeyLookup* lookup = nullptr;
-
-  // Whether it signs, encrypts or wraps, and does not undo one of those.
-  bool is_forward() const {
-    return (use & (CKF_SIGN | CKF_SIGN_RECOVER | CKF_MESSAGE_SIGN | CKF_ENCRYPT |
-                   CKF_MESSAGE_ENCRYPT | CKF_WRAP)) != 0;
-  }
-};
+struct Request;
 
 // The logic behind one or more rows. It has the functions that its uses need.
 struct Scheme {
@@ -52,8 +35,6 @@ struct Mechanism {
   CK_KEY_TYPE key;
   Hash hash = Hash::none;
 
-  // None for secret keys.
-  std::optional<KeyType> pair_type() const;
   bool takes(CK_KEY_TYPE secret_type) const;
   bool takes(KeyType type) const;
 };

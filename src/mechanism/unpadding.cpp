@@ -35,7 +35,7 @@ void replace_unless(Mask keep, MutableBytes bytes, ByteView others) {
   }
 }
 
-// The draft's IRPRF, under the key that it derives from one ciphertext.
+// IRPRF of draft-irtf-cfrg-rsa-guidance, under the key that it derives from one ciphertext.
 class RejectionPrf {
  public:
   RejectionPrf(ByteView padding_key, ByteView ciphertext)

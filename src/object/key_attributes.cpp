@@ -53,10 +53,16 @@ void describe_curve(Attributes& attributes, const PublicKey& key) {
 
 CK_KEY_TYPE to_pkcs11(KeyType type) { return kPkcs11Types[static_cast<std::size_t>(type)]; }
 
-KeyType from_pkcs11(CK_KEY_TYPE type) {
+std::optional<KeyType> pair_type_of(CK_KEY_TYPE type) {
   const auto* found = std::ranges::find(kPkcs11Types, type);
-  require(found != std::end(kPkcs11Types), CKR_ATTRIBUTE_VALUE_INVALID, "no such type of key pair");
+  if (found == std::end(kPkcs11Types)) return std::nullopt;
   return static_cast<KeyType>(found - std::begin(kPkcs11Types));
+}
+
+KeyType from_pkcs11(CK_KEY_TYPE type) {
+  const std::optional<KeyType> found = pair_type_of(type);
+  if (!found) fail(CKR_ATTRIBUTE_VALUE_INVALID, "no such type of key pair");
+  return *found;
 }
 
 PublicKey domain_in(const Attributes& attributes) {
@@ -145,9 +151,11 @@ void describe_key(Attributes& attributes, const PublicKey& key) {
 
 Attributes secret_attributes(const KeyPair& pair) {
   Attributes secrets;
-  if (pair.public_key.type != KeyType::rsa)
-    return secrets.set_bytes(CKA_VALUE, pair.secret.expose());
-  for (const auto& [type, member] : kRsaSecrets) secrets.set_bytes(type, (pair.*member).expose());
+  if (pair.public_key.type == KeyType::rsa) {
+    for (const auto& [type, member] : kRsaSecrets) secrets.set_bytes(type, (pair.*member).expose());
+  } else {
+    secrets.set_bytes(CKA_VALUE, pair.secret.expose());
+  }
   return secrets;
 }
 

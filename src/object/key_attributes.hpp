@@ -8,7 +8,9 @@
 namespace qhsm {
 
 CK_KEY_TYPE to_pkcs11(KeyType type);
-// Throws CKR_ATTRIBUTE_VALUE_INVALID if `type` is not an asymmetric key's.
+// If `type` is not a key pair's, the first gives none; the second throws
+// CKR_ATTRIBUTE_VALUE_INVALID.
+std::optional<KeyType> pair_type_of(CK_KEY_TYPE type);
 KeyType from_pkcs11(CK_KEY_TYPE type);
 
 // Read from a template or an object, unchecked. They throw CKR_TEMPLATE_INCOMPLETE.

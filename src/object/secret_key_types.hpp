@@ -1,3 +1,4 @@
+// The types of secret key, and the lengths that each may have.
 #pragma once
 
 #include <optional>
