@@ -63,25 +63,23 @@ void add_lockout_facts(std::vector<Fact>& facts, const Lockout& lockout) {
 
 Bytes Guard::seal(ByteView auth, ByteView secret) {
   const WipeScope wipe;
-  CborWriter out;
-  with_root(settings_.address(), settings_.root_name, [&](Chip& chip, const LoadedObject& root) {
-    const StoredObject sealed = create(chip, root, sealed_template(settings_), auth, secret);
-    write(out.array(2).uint(kBlobFormat), sealed);
+  const StoredObject sealed = from_tpm(settings_, [&](Chip& chip, const LoadedObject& root) {
+    return create(chip, root, sealed_template(settings_), auth, secret);
   });
+  CborWriter out;
+  write(out.array(2).uint(kBlobFormat), sealed);
   return out.to_bytes();
 }
 
 SecretBytes Guard::unseal(ByteView auth, ByteView blob) {
   const WipeScope wipe;
   const StoredObject stored = read_blob(blob);
-  SecretBytes secret;
-  with_root(settings_.address(), settings_.root_name, [&](Chip& chip, const LoadedObject& root) {
+  return from_tpm(settings_, [&](Chip& chip, const LoadedObject& root) {
     const LoadedObject sealed = load(chip, root, stored);
     Session session(chip, root, TPM2_SE_POLICY, auth);
     require_unchanged(satisfy_pcr_policy(chip, session, settings_.pcrs));
-    secret = unseal_object(chip, session, sealed);
+    return unseal_object(chip, session, sealed);
   });
-  return secret;
 }
 
 std::vector<Fact> Guard::facts() const {

@@ -23,7 +23,7 @@ Pcrs parse_pcr_values(std::string_view text);
 // What parse_pcrs reads back.
 std::string to_text(const Pcrs& pcrs);
 Pcrs without_values(Pcrs pcrs);
-// "PCR 7", "PCRs 0, 7".
+// "PCR 7", "PCRs 0,7".
 std::string named(const Pcrs& pcrs);
 // Those of `expected` that `actual` lacks or has another value for.
 Pcrs differing(const Pcrs& expected, const Pcrs& actual);

@@ -1,9 +1,10 @@
 #include "tpm/protection.hpp"
 
+#include "crypto/agreement.hpp"
 #include "crypto/hash.hpp"
 #include "crypto/hedge.hpp"
 #include "crypto/openssl.hpp"
-#include "hedged/hedged.hpp"
+#include "crypto/wipe_scope.hpp"
 
 namespace qhsm::tpm {
 namespace {
@@ -52,13 +53,13 @@ Bytes from_tpm_point(const TPMS_ECC_POINT& point) {
 }
 
 Agreement agree_with(const PublicKey& peer, ByteView hedged_by) {
+  const WipeScope wipe;
   KeyPair pair{.public_key = {.type = KeyType::ec, .curve = Curve::p256},
                .secret = SecretBytes(kDigestSize)};
   hedge("tpm ephemeral key", hedged_by, {peer.value}, pair.secret.expose_for_write());
   pair.secret.expose_for_write()[0] &= 0x7f;  // Below the order.
-  HedgedKeyHolder holder;
-  const HeldKey ours = holder.import(checked_key_pair(std::move(pair)), {.agree = true});
-  return {ours.public_key.value, holder.open(ours)->agree(peer.value)};
+  pair = checked_key_pair(std::move(pair));
+  return {pair.public_key.value, agree(pair.public_key, pair.secret.expose(), peer.value)};
 }
 
 Seed share_seed(const PublicKey& storage_key, std::string_view label, ByteView hedged_by) {

@@ -34,11 +34,34 @@ SecretBytes new_secret(std::string_view purpose, ByteView hedged_by = {}) {
   return secret;
 }
 
-// FIPS 186 keeps the leftmost bits of a long digest; a TPM takes only the size of a known hash.
-TPM2B_DIGEST fitted(ByteView digest) {
-  TPM2B_DIGEST result{.size = kDigestSize};
-  write_padded(digest.first(std::min(digest.size(), kDigestSize)), {result.buffer, kDigestSize});
+SecretBytes rsa_in_tpm(Chip& chip, Session& session, const LoadedObject& key, ByteView block) {
+  const auto input = sized<TPM2B_PUBLIC_KEY_RSA>(block);
+  const TPMT_RSA_DECRYPT no_padding{TPM2_ALG_NULL};
+  chip.call(Tss2_Sys_RSA_Decrypt_Prepare, key.handle.get(), &input, &no_padding, nullptr);
+  session.execute(key, Conceal::response);
+  Wiped<TPM2B_PUBLIC_KEY_RSA> output;
+  chip.call(Tss2_Sys_RSA_Decrypt_Complete, &output);
+  SecretBytes result(block.size());
+  write_padded(view_of(output), result.expose_for_write());
   return result;
+}
+
+// Returns r, then s.
+SecretBytes ecdsa_in_tpm(Chip& chip, Session& session, const LoadedObject& key, ByteView digest) {
+  // FIPS 186 keeps the leftmost bits of a long digest; a TPM takes only the size of a known hash.
+  TPM2B_DIGEST fitted{.size = kDigestSize};
+  write_padded(digest.first(std::min(digest.size(), kDigestSize)), {fitted.buffer, kDigestSize});
+  const TPMT_SIG_SCHEME scheme{TPM2_ALG_ECDSA, {.ecdsa = {TPM2_ALG_SHA256}}};
+  const TPMT_TK_HASHCHECK no_ticket{TPM2_ST_HASHCHECK, TPM2_RH_NULL};
+  chip.call(Tss2_Sys_Sign_Prepare, key.handle.get(), &fitted, &scheme, &no_ticket);
+  session.execute(key, Conceal::command);
+  TPMT_SIGNATURE made{};
+  chip.call(Tss2_Sys_Sign_Complete, &made);
+  require(made.sigAlg == TPM2_ALG_ECDSA, CKR_DEVICE_ERROR, "the TPM's signature is not ECDSA");
+  SecretBytes pair(2 * kDigestSize);
+  write_padded(view_of(made.signature.ecdsa.signatureR), pair.expose_for_write().first(kDigestSize));
+  write_padded(view_of(made.signature.ecdsa.signatureS), pair.expose_for_write().last(kDigestSize));
+  return pair;
 }
 
 SecretBytes private_area(TPM2_ALG_ID type, const KeyPair& pair, ByteView password) {
@@ -85,46 +108,28 @@ class ResidentKey final : public PrivateKey {
   }
 
   void rsa(KeyUse /*use*/, ByteView block, MutableBytes result) const override {
-    use([&](Chip& chip, Session& session, const LoadedObject& key) {
-      const auto input = sized<TPM2B_PUBLIC_KEY_RSA>(block);
-      const TPMT_RSA_DECRYPT no_padding{TPM2_ALG_NULL};
-      chip.call(Tss2_Sys_RSA_Decrypt_Prepare, key.handle.get(), &input, &no_padding, nullptr);
-      session.execute(key, Conceal::response);
-      Wiped<TPM2B_PUBLIC_KEY_RSA> output;
-      chip.call(Tss2_Sys_RSA_Decrypt_Complete, &output);
-      SecretBytes root(block.size());
-      write_padded(view_of(output), root.expose_for_write());
-      Bytes back(block.size());
-      require(public_.rsa(root.expose(), back) && same_secret(back, block), CKR_DEVICE_ERROR,
-              "the TPM's RSA result is wrong");
-      std::ranges::copy(root.expose(), result.begin());
+    const WipeScope wipe;
+    const SecretBytes power = use([&](Chip& chip, Session& session, const LoadedObject& key) {
+      return rsa_in_tpm(chip, session, key, block);
     });
+    Bytes back(block.size());
+    require(public_.rsa(power.expose(), back) && same_secret(back, block), CKR_DEVICE_ERROR,
+            "the TPM's RSA result is wrong");
+    std::ranges::copy(power.expose(), result.begin());
   }
 
   void sign(const SignInput& input, MutableBytes signature) const override {
-    TPMT_SIGNATURE made{};
-    use([&](Chip& chip, Session& session, const LoadedObject& key) {
-      const TPM2B_DIGEST digest = fitted(input.data);
-      const TPMT_SIG_SCHEME scheme{TPM2_ALG_ECDSA, {.ecdsa = {TPM2_ALG_SHA256}}};
-      const TPMT_TK_HASHCHECK no_ticket{TPM2_ST_HASHCHECK, TPM2_RH_NULL};
-      chip.call(Tss2_Sys_Sign_Prepare, key.handle.get(), &digest, &scheme, &no_ticket);
-      session.execute(key, Conceal::command);
-      chip.call(Tss2_Sys_Sign_Complete, &made);
+    const SecretBytes pair = use([&](Chip& chip, Session& session, const LoadedObject& key) {
+      return ecdsa_in_tpm(chip, session, key, input.data);
     });
-    require(made.sigAlg == TPM2_ALG_ECDSA, CKR_DEVICE_ERROR, "the TPM's signature is not ECDSA");
-    std::array<std::uint8_t, 2 * kDigestSize> pair{};
-    write_padded(view_of(made.signature.ecdsa.signatureR), std::span(pair).first(kDigestSize));
-    write_padded(view_of(made.signature.ecdsa.signatureS), std::span(pair).last(kDigestSize));
-    require(public_.verify(input, pair), CKR_DEVICE_ERROR, "the TPM's signature is wrong");
-    std::ranges::copy(pair, signature.begin());
+    require(public_.verify(input, pair.expose()), CKR_DEVICE_ERROR, "the TPM's signature is wrong");
+    std::ranges::copy(pair.expose(), signature.begin());
   }
 
   SecretBytes agree(ByteView peer) const override {
-    SecretBytes shared;
-    use([&](Chip& chip, Session& session, const LoadedObject& key) {
-      shared = agree_in_tpm(chip, session, key, peer);
+    return use([&](Chip& chip, Session& session, const LoadedObject& key) {
+      return agree_in_tpm(chip, session, key, peer);
     });
-    return shared;
   }
 
   KeyPair reveal() const override {
@@ -132,13 +137,15 @@ class ResidentKey final : public PrivateKey {
   }
 
  private:
-  void use(const std::function<void(Chip&, Session&, const LoadedObject&)>& operation) const {
+  using Operation = std::function<SecretBytes(Chip&, Session&, const LoadedObject& key)>;
+
+  SecretBytes use(const Operation& operation) const {
     require(made_here_, CKR_DEVICE_ERROR, "this key is resident in another TPM");
     const WipeScope wipe;
-    with_root(settings_.address(), settings_.root_name, [&](Chip& chip, const LoadedObject& root) {
+    return from_tpm(settings_, [&](Chip& chip, const LoadedObject& root) {
       const LoadedObject key = load(chip, root, stored_);
       Session session(chip, root, TPM2_SE_HMAC, Unshielded(password_).expose());
-      operation(chip, session, key);
+      return operation(chip, session, key);
     });
   }
 
@@ -185,9 +192,7 @@ class ResidentKeyHolder final : public KeyHolder {
   HeldKey hold(const SecretBytes& password,
                const std::function<StoredObject(Chip&, const LoadedObject&)>& make) const {
     const WipeScope wipe;
-    StoredObject stored;
-    with_root(settings_.address(), settings_.root_name,
-              [&](Chip& chip, const LoadedObject& root) { stored = make(chip, root); });
+    const StoredObject stored = from_tpm(settings_, make);
     CborWriter out;
     out.array(4).uint(kReferenceFormat).bytes(settings_.root_name).bytes(password.expose());
     write(out, stored);

@@ -17,8 +17,8 @@ ByteView buffer_in(Chip& chip, BufferGetter getter) {
 
 }  // namespace
 
-// The TPM drops a password's trailing zeros. That changes nothing here: the whole key fits in one
-// block, to which HMAC pads it with zeros anyway.
+// The TPM drops a password's trailing zeros, and this does not. The HMACs still agree: the session
+// key and the password fit in one block, to which HMAC pads its key with zeros.
 Session::Session(Chip& chip, const LoadedObject& root, TPM2_SE type, ByteView password,
                  ByteView hedged_by)
     : chip_(chip), key_(kDigestSize) {

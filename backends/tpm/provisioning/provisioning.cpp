@@ -50,7 +50,7 @@ Digest bundle_key(const Bundle& bundle, ByteView credential, ByteView shared) {
   return key;
 }
 
-Digest key_from_tpm(Chip& chip, const LoadedObject& root, const Bundle& bundle) try {
+Digest open_key(Chip& chip, const LoadedObject& root, const Bundle& bundle) try {
   const SecretBytes credential = [&] {
     const LoadedObject endorsement = endorsement_key(chip);
     if (endorsement.name != bundle.endorsement_name) refuse("the bundle was made for another TPM");
@@ -75,20 +75,16 @@ Digest key_from_tpm(Chip& chip, const LoadedObject& root, const Bundle& bundle) 
 
 Request make_request(const Settings& token, ByteView certificate) {
   if (token.pcrs.empty()) refuse("the token is bound to no PCR, so it has no boot state to attest");
-  Request request{.certificate = to_bytes(certificate), .claimed = token.pcrs};
-  with_root(token.address(), token.root_name, [&](Chip& chip, const LoadedObject& root) {
-    if (certificate.empty()) request.certificate = stored_endorsement_certificate(chip);
-    request.binding_key = create(
-        chip, root, object_template(TPM2_ALG_ECC, kBindingAttributes, pcr_policy(token.pcrs)));
+  const TPMT_PUBLIC key = object_template(TPM2_ALG_ECC, kBindingAttributes, pcr_policy(token.pcrs));
+  return from_tpm(token, [&](Chip& chip, const LoadedObject& root) {
+    return Request{
+        certificate.empty() ? stored_endorsement_certificate(chip) : to_bytes(certificate),
+        create(chip, root, key), token.pcrs};
   });
-  return request;
 }
 
 Bytes endorsement_name(const Settings& token) {
-  Bytes name;
-  with_root(token.address(), token.root_name,
-            [&](Chip& chip, const LoadedObject&) { name = endorsement_key(chip).name; });
-  return name;
+  return from_tpm(token, [](Chip& chip, const LoadedObject&) { return endorsement_key(chip).name; });
 }
 
 AttestedTarget::AttestedTarget(Request request, const Expectation& expected)
@@ -123,9 +119,8 @@ Bundle AttestedTarget::seal(ByteView content) const {
 
 SecretBytes open_bundle(const Settings& token, const Bundle& bundle) {
   if (bundle.ciphertext.size() < kTagSize) refuse("the bundle was altered: it has no content");
-  Digest key;
-  with_root(token.address(), token.root_name,
-            [&](Chip& chip, const LoadedObject& root) { key = key_from_tpm(chip, root, bundle); });
+  const Digest key = from_tpm(
+      token, [&](Chip& chip, const LoadedObject& root) { return open_key(chip, root, bundle); });
   if (const Pcrs unbound = differing(bundle.pcrs, token.pcrs); !unbound.empty()) {
     refuse("the token is not bound to the bundle's value of " + named(unbound));
   }
