@@ -89,7 +89,6 @@ class RemoteKey final : public KeyOnNodes {
         node.credit();
         return std::move(got[0].reply);
       }
-      if (call.expired()) client_->group().reread();
       fail_if_refused(call, node);
     }
   }

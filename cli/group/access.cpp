@@ -36,8 +36,9 @@ void amend_admins(const Arguments& given, wire::GroupFile& file) {
       throw std::runtime_error("there is no admin " + name);
     }
   }
-  for (const std::string& each : given.texts("--add-admin"))
+  for (const std::string& each : given.texts("--add-admin")) {
     file.admins.push_back(parse_admin(each));
+  }
   if (given.has("--quorum")) {
     file.quorum = static_cast<unsigned>(given.number("--quorum", 1, file.admins.size()));
   }

@@ -1,7 +1,5 @@
 #include "group/commands.hpp"
 
-#include "group/plan.hpp"
-
 namespace qhsm::cli {
 
 Commands group_commands() {

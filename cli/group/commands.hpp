@@ -13,5 +13,6 @@ Commands inspection_commands();
 Commands access_commands();
 Commands order_commands();
 Commands signing_commands();
+Command plan_command();
 
 }  // namespace qhsm::cli

@@ -1,19 +1,17 @@
 // Keys for admins and custodians, and a new group's first file.
-#include <fmt/core.h>
-
 #include "base/files.hpp"
 #include "framework/output.hpp"
 #include "group/commands.hpp"
-#include "group/key_files.hpp"
 #include "group/signing.hpp"
 #include "group/values.hpp"
+#include "threshold/client/files.hpp"
 
 namespace qhsm::cli {
 namespace {
 
 void keygen(const Arguments& given) {
   const std::string& path = given.text("KEY_FILE");
-  say(to_hex(given.has("--custodian") ? make_custodian_key(path) : make_admin_key(path).key()));
+  say(to_hex(given.has("--custodian") ? client::make_custodian_key(path) : client::make_admin_key(path).key()));
 }
 
 void init(const Arguments& given) {
@@ -21,8 +19,9 @@ void init(const Arguments& given) {
   for (const std::string& each : given.texts("--node")) file.nodes.push_back(parse_node(each));
   for (const std::string& each : given.texts("--admin")) file.admins.push_back(parse_admin(each));
   if (file.admins.empty()) {
-    if (given.texts("--admin-key").size() != 1)
+    if (given.texts("--admin-key").size() != 1) {
       throw UsageError("give --admin, or one --admin-key");
+    }
     file.admins = {{"admin", client::read_admin_key(given.text("--admin-key")).key()}};
   }
   file.k = given.has("--threshold") ? threshold_in(given) : file.nodes.size() == 1 ? 1 : 2;

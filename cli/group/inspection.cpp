@@ -10,6 +10,7 @@
 #include "threshold/client/administration.hpp"
 #include "threshold/client/audit.hpp"
 #include "threshold/client/changes.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/client/status.hpp"
 
 namespace qhsm::cli {

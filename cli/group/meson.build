@@ -3,7 +3,6 @@ cli_group_sources = files(
   'commands.cpp',
   'founding.cpp',
   'inspection.cpp',
-  'key_files.cpp',
   'orders.cpp',
   'plan.cpp',
   'signing.cpp',

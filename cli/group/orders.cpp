@@ -12,6 +12,7 @@
 #include "group/values.hpp"
 #include "threshold/client/backup.hpp"
 #include "threshold/client/changes.hpp"
+#include "threshold/client/files.hpp"
 
 namespace qhsm::cli {
 namespace {
@@ -97,8 +98,9 @@ wire::BackupFile read_backup(const std::string& path) {
 }
 
 void restore(const Arguments& given) {
-  if (!given.has("--out"))
+  if (!given.has("--out")) {
     throw UsageError("a restore takes several people: add --out CHANGE_FILE");
+  }
   Change change(given);
   wire::GroupFile& file = change.next_file();
   file.nodes.clear();
@@ -137,9 +139,8 @@ Commands order_commands() {
                      option("--remove", "NUMBER", "A node that leaves, or is dead").repeated(),
                      threshold}),
        reshare,
-       "It takes k of the old nodes and all of the new ones. Public keys stay the same, and "
-       "signing\n"
-       "goes on. With no change given, it finishes a reshare that was cut short."},
+       "It takes k of the old nodes and all of the new ones. Public keys stay the same, and\n"
+       "signing goes on. With no change given, it finishes a reshare that was cut short."},
       {"group backup", "Save each node's shares, encrypted to its custodian",
        with_signing({option("--into", "DIR", "A new folder for the backup")}),
        [](const Arguments& given) { order_only(given, Action::backup); },

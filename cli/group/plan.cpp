@@ -1,10 +1,10 @@
-#include "group/plan.hpp"
-
+// `qhsm group plan`: which shape and epoch to choose.
 #include <chrono>
 #include <cmath>
 
 #include "crypto/hedge.hpp"
 #include "framework/output.hpp"
+#include "group/commands.hpp"
 #include "threshold/protocol/membership.hpp"
 #include "threshold/protocol/trial.hpp"
 
@@ -143,8 +143,9 @@ void plan(const Arguments& given) {
                 {"nodes_that_may_be_down", n - k},
                 {"nodes_that_may_be_down_for_ecdsa", ecdsa ? Value(n - (2 * k - 1)) : Value()},
                 {"cheaters_cannot_destroy_keys", n >= 2 * k - 1}};
-  if (given.has("--node-cost"))
+  if (given.has("--node-cost")) {
     result.push_back({"cost", n * given.real("--node-cost", 0, kLarge)});
+  }
   if (estimates.latency_matters()) {
     result.push_back({"latency_ms", latency({n, k})});
     result.push_back({"latency_model", List{latency.constant, latency.per_node, latency.per_signer,

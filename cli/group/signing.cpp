@@ -8,6 +8,7 @@
 #include "group/commands.hpp"
 #include "group/values.hpp"
 #include "threshold/client/backup.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/wire/text_files.hpp"
 
 namespace qhsm::cli {

@@ -9,20 +9,22 @@
 namespace qhsm::cli {
 namespace {
 
-void local(const Arguments& given) {
-  TrialShape shape{.epoch_seconds = epoch_in(given), .unix_sockets = given.has("--unix")};
-  if (given.has("--threshold")) shape.threshold = threshold_in(given);
+TrialShape shape_in(const Arguments& given) {
+  const unsigned k = given.has("--threshold") ? threshold_in(given) : 2;
   // Twice the threshold rides out one failure for every type of key.
-  shape.nodes = given.has("--nodes")
-                    ? static_cast<unsigned>(given.number("--nodes", 1, threshold::kMaxNodes))
-                : shape.threshold == 1 ? 1
-                                       : std::clamp(2 * shape.threshold, 4U, threshold::kMaxNodes);
-  const unsigned least = std::min(2U, shape.nodes);
-  if (shape.threshold == 0) shape.threshold = least;
-  if (shape.threshold < least || shape.threshold > shape.nodes) {
-    throw UsageError(fmt::format("--threshold must be from {} to {}", least, shape.nodes));
+  unsigned n = k == 1 ? 1 : std::min(2 * k, threshold::kMaxNodes);
+  if (given.has("--nodes")) {
+    n = static_cast<unsigned>(given.number("--nodes", 1, threshold::kMaxNodes));
   }
+  const unsigned least = std::min(2U, n);
+  if (given.has("--threshold") && (k < least || k > n)) {
+    throw UsageError(fmt::format("--threshold must be from {} to {}", least, n));
+  }
+  return {n, std::min(k, n), epoch_in(given), given.has("--unix")};
+}
 
+void local(const Arguments& given) {
+  const TrialShape shape = shape_in(given);
   const std::filesystem::path folder = given.text("DIR");
   make_trial_group(folder, shape);
   const bool starts = !given.has("--no-start");
@@ -52,7 +54,7 @@ Commands trial_commands() {
       {"group local",
        "Make and start a trial group on this machine",
        {folder,
-        option("--nodes", "N", "How many nodes (default 4); 1 makes a node for remote tokens"),
+        option("--nodes", "N", "How many nodes (default: twice K); 1 makes a node for remote tokens"),
         option("--threshold", "K", "How many shares make a key (default 2)"),
         option("--epoch", "SECONDS", "How often shares are refreshed").or_else("300"),
         flag("--unix", "Listen on Unix sockets in DIR instead of loopback ports"),

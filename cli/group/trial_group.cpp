@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/files.hpp"
-#include "group/key_files.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/client/proposal.hpp"
 #include "threshold/client/status.hpp"
 #include "threshold/node/directory.hpp"
@@ -95,7 +95,7 @@ void make_trial_group(const fs::path& folder, const TrialShape& shape) {
     std::error_code ignored;
     for (const auto& made : fs::directory_iterator(folder, ignored)) fs::remove_all(made, ignored);
   });
-  const wire::Identity admin = make_admin_key(folder / "admin.key");
+  const wire::Identity admin = client::make_admin_key(folder / "admin.key");
   wire::GroupFile file = wire::first_group_file("local");
   file.k = shape.threshold;
   file.epoch_seconds = shape.epoch_seconds;
@@ -106,12 +106,13 @@ void make_trial_group(const fs::path& folder, const TrialShape& shape) {
     file.nodes.push_back(
         {shape.unix_sockets ? fmt::format("unix:{}.sock", node.string()) : free_address(held),
          node::create_node({.path = node}).identity,
-         make_custodian_key(folder / fmt::format("custodian{}.key", number))});
+         client::make_custodian_key(folder / fmt::format("custodian{}.key", number))});
   }
   client::Proposal founding(std::move(file));
   founding.sign(admin);
-  for (const fs::path& node : node_folders(folder))
+  for (const fs::path& node : node_folders(folder)) {
     node::join_group({.path = node}, founding.files());
+  }
   write_file(folder / "group.toml", bytes_of(founding.format()), Readers::everyone);
   undo.cancel();
 }

@@ -1,10 +1,5 @@
 #include "tpm/commands.hpp"
 
-#ifdef QHSM_WITH_TPM
-#include "tpm/provision.hpp"
-#include "tpm/reseal.hpp"
-#endif
-
 namespace qhsm::cli {
 
 Commands tpm_commands() {

@@ -1,9 +1,9 @@
-#include "tpm/provision.hpp"
-
+// `qhsm provision`: keys for an attested TPM.
 #include "base/files.hpp"
 #include "common/selection.hpp"
 #include "formats/key_file.hpp"
 #include "framework/output.hpp"
+#include "tpm/commands.hpp"
 #include "tpm/provisioning/provisioning.hpp"
 #include "tpm/tpm_options.hpp"
 

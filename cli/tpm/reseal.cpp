@@ -1,6 +1,6 @@
-#include "tpm/reseal.hpp"
-
+// `qhsm token reseal`.
 #include "framework/output.hpp"
+#include "tpm/commands.hpp"
 #include "tpm/tpm_options.hpp"
 
 namespace qhsm::cli {
@@ -8,10 +8,12 @@ namespace {
 
 BackendOptions wanted_binding(const Arguments& given) {
   BackendOptions options;
-  if (given.has("--tcti"))
+  if (given.has("--tcti")) {
     options["tcti"] = parsed_option(given, "--tcti", tpm::parse_address).text();
-  if (given.has("--pcrs"))
+  }
+  if (given.has("--pcrs")) {
     options["pcrs"] = tpm::to_text(parsed_option(given, "--pcrs", tpm::parse_pcrs));
+  }
   return options;
 }
 

@@ -5,13 +5,12 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/client/key_list.hpp"
 #include "threshold/client/status.hpp"
 
 namespace qhsm::client {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::size_t kLeastPrefix = 8;
 
@@ -160,20 +159,26 @@ void Administration::reshare(const wire::Order& order) {
   }
 }
 
-void Administration::carry_out(const wire::Order& order) {
-  if (order.action == wire::Action::reshare) return reshare(order);
-  if (order.action == wire::Action::refresh) {
-    // Always the same node, which remembers the order; a refresh takes every node anyway.
-    Call call(client_, "refresh, which takes every node");
-    const Links nodes = client_.newest_links();
-    call.ask_each(nodes, wire::GetStatus{});
-    if (call.replies<wire::GetStatus>().size() < nodes.size()) call.fail();
-    return order_one(*nodes.front(), order);
-  }
-  if (order.action != wire::Action::restore) return order_all(order);
+// Always through the same node, which remembers the order and so refuses a replay.
+void Administration::refresh(const wire::Order& order) {
+  Call call(client_, "refresh, which takes every node");
+  const Links nodes = client_.newest_links();
+  call.ask_each(nodes, wire::GetStatus{});
+  if (call.replies<wire::GetStatus>().size() < nodes.size()) call.fail();
+  order_one(*nodes.front(), order);
+}
+
+void Administration::restore(const wire::Order& order) {
   await_set_up(client_, 6 * client_.timeout());
   // A node with whole keys has stored them when its backup was loaded.
   if (!order.stand_ins.empty()) order_one(client_.link(order.stand_ins.front().new_node), order);
+}
+
+void Administration::carry_out(const wire::Order& order) {
+  if (order.action == wire::Action::refresh) return refresh(order);
+  if (order.action == wire::Action::reshare) return reshare(order);
+  if (order.action == wire::Action::restore) return restore(order);
+  order_all(order);
 }
 
 // A key that any node calls live comes first as such, so that no cheater can invite its purge.
@@ -210,8 +215,9 @@ wire::KeyInfo Administration::find_key(std::string_view prefix) {
     require(key.owner == found->owner && key.public_key == found->public_key, CKR_DEVICE_ERROR,
             "the nodes disagree about this key, so one of them cheats");
   }
-  if (found == nullptr)
+  if (found == nullptr) {
     throw Error(CKR_ARGUMENTS_BAD, fmt::format("no key's id starts with {}", prefix));
+  }
   return {found->id, found->owner, found->uses, found->state, found->public_key};
 }
 

@@ -46,7 +46,9 @@ class Administration {
   std::vector<wire::KeyInfo> all_listings();
   void order_one(Link& node, const wire::Order& order);
   void order_all(const wire::Order& order);
+  void refresh(const wire::Order& order);
   void reshare(const wire::Order& order);
+  void restore(const wire::Order& order);
 
   Client client_;
   std::optional<std::vector<wire::KeyInfo>> listed_;

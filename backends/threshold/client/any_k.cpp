@@ -29,6 +29,7 @@ class Gathering {
         take_(std::move(take)),
         order_(call.client().by_preference(version_->nodes)) {}
 
+  // False if this attempt cannot give a result: time or nodes have run out, or the key has moved.
   bool run() {
     Duration patience = key_.patience();
     TimePoint impatient_at = Clock::now() + patience;
@@ -96,12 +97,13 @@ class Gathering {
     }
   }
 
+  // Returns whether the result is complete.
   bool handle(const Outcome& outcome) {
     Link& link = *outcome.node;
     const NodeId node = version_->number_of(link);
     states_[node] = State::failed;
     if (outcome.asked == wire::Kind::offer_records) {
-      if (call_.reply<wire::OfferRecords>(outcome)) ask(node);
+      if (call_.reply<wire::Done>(outcome)) ask(node);
       return false;
     }
     if (outcome.refusal) {
@@ -114,7 +116,7 @@ class Gathering {
       }
       return false;
     }
-    const std::optional<wire::Share> share = call_.reply<wire::RsaShare>(outcome);
+    const std::optional<wire::Share> share = call_.reply<wire::Share>(outcome);
     if (!share) return false;
     if (share->other && key_.consider(call_, link, *share->other) == Age::invalid) return false;
     if (share->record != version_->certified.hash && key_.current() != version_) follow_key();
@@ -159,8 +161,6 @@ class Gathering {
   std::array<bool, threshold::kMaxNodes + 1> offered_{};
   bool moved_ = false;  // To other nodes.
 };
-
-unsigned just_k(unsigned k) { return k; }
 
 }  // namespace
 

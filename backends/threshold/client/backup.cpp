@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "threshold/client/administration.hpp"
+#include "threshold/client/call.hpp"
 #include "threshold/client/changes.hpp"
+#include "threshold/wire/group_messages.hpp"
 
 namespace qhsm::client {
 namespace {
@@ -115,8 +116,9 @@ std::vector<wire::StandIn> choose_stand_ins(const wire::History& before,
     }
     std::vector<wire::StandIn> stand_ins;
     stand_ins.reserve(sources.size());
-    for (const auto& node : sources)
+    for (const auto& node : sources) {
       stand_ins.push_back({node, after.nodes[stand_ins.size()].identity});
+    }
     return stand_ins;
   }
   throw Error(CKR_ARGUMENTS_BAD,

@@ -133,8 +133,8 @@ void Call::pause() {
   exchange_.forget();
   std::this_thread::sleep_for(at_most(pause_));
   pause_ = std::min<Duration>(2 * pause_, 200ms);
+  client_.group().reread();  // Even if it is too late: the next call may then find the nodes.
   if (expired()) fail();
-  client_.group().reread();
 }
 
 void Call::fail(CK_RV rv) const {

@@ -40,12 +40,11 @@ class Call {
   std::optional<Outcome> next(TimePoint until = TimePoint::max());
 
   // Empty unless the node gave a well-formed reply.
-  template <class Request>
-  std::optional<typename Request::Reply> reply(const Outcome& outcome) {
+  template <class Reply>
+  std::optional<Reply> reply(const Outcome& outcome) {
     if (outcome.refusal || outcome.message.empty()) return std::nullopt;
     try {
-      return wire::read_body<typename Request::Reply>(
-          wire::open_envelope(outcome.message.expose()));
+      return wire::read_body<Reply>(wire::open_envelope(outcome.message.expose()));
     } catch (const Error& error) {
       blame(*outcome.node, Fault::suspect, error.what());
       return std::nullopt;
@@ -64,13 +63,20 @@ class Call {
   std::vector<Replied<Request>> replies(TimePoint until, auto enough) {
     std::vector<Replied<Request>> all;
     while (std::optional<Outcome> outcome = next(until)) {
-      if (auto got = reply<Request>(*outcome))
+      if (auto got = reply<typename Request::Reply>(*outcome)) {
         all.push_back({std::move(*outcome), std::move(*got)});
+      }
       if (enough(all)) until = std::min(until, time_for_stragglers());
     }
     if (enough(all)) blame_stragglers();
     exchange_.forget();
     return all;
+  }
+
+  // The same, where any `needed` replies are enough.
+  template <class Request>
+  std::vector<Replied<Request>> at_least(std::size_t needed, TimePoint until = TimePoint::max()) {
+    return replies<Request>(until, [&](const auto& so_far) { return so_far.size() >= needed; });
   }
 
   template <class Request>

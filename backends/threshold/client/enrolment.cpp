@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "threshold/client/administration.hpp"
 #include "threshold/client/changes.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/client/status.hpp"
 
 namespace qhsm::client {

@@ -210,7 +210,7 @@ void Exchange::forget() {
   }
 }
 
-std::array<std::uint8_t, 32> Exchange::binding(const Answer& answer) const {
+wire::Binding Exchange::binding(const Answer& answer) const {
   return lines_[answer.line].binding;
 }
 

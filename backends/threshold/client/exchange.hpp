@@ -50,7 +50,7 @@ class Exchange {
   void forget();
 
   // The TLS exporter value of the connection that gave `answer`, the answer to a GetEpoch.
-  std::array<std::uint8_t, 32> binding(const Answer& answer) const;
+  wire::Binding binding(const Answer& answer) const;
 
  private:
   struct Pending {
@@ -68,7 +68,7 @@ class Exchange {
     std::optional<TimePoint> redial_at;
     bool replaced = false;
     bool not_admitted = false;
-    std::array<std::uint8_t, 32> binding{};
+    wire::Binding binding{};
   };
 
   static wire::Tag new_tag();

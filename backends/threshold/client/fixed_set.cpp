@@ -113,6 +113,7 @@ class Signers {
     fault_ = std::max(fault_, fault);
   }
 
+  // Blames the nodes that were in every set that failed, and are not in this one.
   void succeeded() {
     Mask culprits = failed_.empty() ? Mask() : ~mask_of(set_);
     for (const Mask& failed : failed_) culprits &= failed;
@@ -123,6 +124,7 @@ class Signers {
   }
 
  private:
+  // After a probe: whether to drop this set for another, or for other nodes that now have the key.
   bool gives_up(const Mask& alive, Duration waited) {
     const Mask silent = mask_of(set_) & ~alive;
     if (silent.any() && (alive & ~excluded_).count() >= size_) {
@@ -151,7 +153,7 @@ class Signers {
       reject_set(Fault::suspect);
       return std::nullopt;
     }
-    std::optional<wire::Share> share = call_.reply<wire::EcdsaShare>(outcome);
+    std::optional<wire::Share> share = call_.reply<wire::Share>(outcome);
     if (!share) {
       excluded_.set(node);
       call_.blame_if_amiss(outcome);
@@ -229,8 +231,9 @@ std::optional<threshold::Signature> run_frost(Call& call, Signers& signers,
   const auto commitments = fixed_size_values<threshold::FrostCommitment>(*first);
 
   wire::FrostSign request;
-  for (const auto& [node, commitment] : commitments)
+  for (const auto& [node, commitment] : commitments) {
     request.commitments.push_back({node, commitment});
+  }
   for (const auto& [node, each] : *first) {
     request.round_one = each.outcome.tag;
     call.follow_up(each.outcome, request);
@@ -243,13 +246,13 @@ std::optional<threshold::Signature> run_frost(Call& call, Signers& signers,
 
 }  // namespace
 
-Bytes sign_ecdsa(Client& client, TrackedRecord& key, const FindEpoch& find_epoch, ByteView digest) {
+Bytes sign_ecdsa(Client& client, TrackedRecord& key, Epochs& epochs, ByteView digest) {
   Call call(client, "sign");
   std::optional<Bytes> signature;
   const auto needed = [](unsigned k) { return 2 * k - 1; };
   persist(call, key, needed, [&](const RecordVersionPtr& version) {
     const PublicKey& public_key = version->certified.record.key().public_key;
-    Signers signers(call, key, version, &find_epoch(*version->members),
+    Signers signers(call, key, version, &epochs.of(*version->members),
                     needed(version->members->k));
     threshold::EcdsaRequest request{.h = threshold::ecdsa_scalar(public_key.curve, digest)};
     while (signers.choose()) {
@@ -275,8 +278,7 @@ Bytes sign_ecdsa(Client& client, TrackedRecord& key, const FindEpoch& find_epoch
 threshold::Signature sign_ed25519(Client& client, TrackedRecord& key, ByteView message) {
   Call call(client, "sign");
   std::optional<threshold::Signature> signature;
-  const auto needed = [](unsigned k) { return k; };
-  persist(call, key, needed, [&](const RecordVersionPtr& version) {
+  persist(call, key, just_k, [&](const RecordVersionPtr& version) {
     Signers signers(call, key, version, nullptr, version->members->k);
     while (!signature && signers.choose()) {
       try {

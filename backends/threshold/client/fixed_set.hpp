@@ -6,10 +6,7 @@
 
 namespace qhsm::client {
 
-// The epoch record of a committee.
-using FindEpoch = std::function<TrackedRecord&(const threshold::Membership&)>;
-
-Bytes sign_ecdsa(Client& client, TrackedRecord& key, const FindEpoch& find_epoch, ByteView digest);
+Bytes sign_ecdsa(Client& client, TrackedRecord& key, Epochs& epochs, ByteView digest);
 
 threshold::Signature sign_ed25519(Client& client, TrackedRecord& key, ByteView message);
 

@@ -31,6 +31,28 @@ bool tell_any(Call& call, const Links& nodes, const wire::KeyNote& note) {
   return any(call.replies<wire::KeyNote>(Clock::now() + call.client().timeout() * 2 / 3, any));
 }
 
+// A token's own keys are in its store, except for one that an admin has brought back.
+bool is_granted(const wire::Client& self, const wire::ItemId& id, const wire::IdentityKey& owner) {
+  return owner == self.key ? std::ranges::find(self.granted_keys, id) != self.granted_keys.end()
+                           : self.may_use(id, owner);
+}
+
+// The client's entry in the newest group file, and what the nodes list under it.
+std::pair<wire::Client, std::vector<wire::KeyInfo>> list_granted(Client& client) {
+  client.group().reread();
+  for (;;) {
+    const HistoryPtr history = client.group().history();
+    const wire::Client* entry = history->newest().find_client(client.identity().key());
+    const wire::Client self = entry != nullptr ? *entry : wire::Client{};
+    // Without grants this only looks for new ones, which is not worth a long wait.
+    const bool expects_keys = !self.granted_keys.empty() || !self.granted_owners.empty();
+    Call call(client, "list the keys",
+              expects_keys ? client.timeout() : std::min<Duration>(client.timeout(), 1s));
+    std::vector<wire::KeyInfo> found = list_keys(call, self.granted_keys.empty());
+    if (client.group().generation() == history->generation()) return {self, std::move(found)};
+  }
+}
+
 }  // namespace
 
 KeyPair KeyOnNodes::reveal() const {
@@ -107,28 +129,7 @@ void GroupKeyHolder::take_in(const wire::KeyInfo& info) {
 
 std::vector<SharedKey> GroupKeyHolder::shared_keys() {
   const std::lock_guard lock(listing_mutex_);
-  const auto grants = [&] {
-    const HistoryPtr history = client_->group().history();
-    const wire::Client* self = history->newest().find_client(client_->identity().key());
-    return self != nullptr ? *self : wire::Client{};
-  };
-  // A token's own keys are in its store, except for one that an admin has brought back.
-  const auto is_granted = [](const wire::Client& self, const wire::ItemId& id,
-                             const wire::IdentityKey& owner) {
-    return owner == self.key ? std::ranges::find(self.granted_keys, id) != self.granted_keys.end()
-                             : self.may_use(id, owner);
-  };
-  client_->group().reread();
-  wire::Client self = grants();
-  std::vector<wire::KeyInfo> found;
-  for (std::uint64_t generation = 0; generation != client_->group().generation(); self = grants()) {
-    generation = client_->group().generation();
-    // Without grants this only looks for new ones, which is not worth a long wait.
-    const bool expects_keys = !self.granted_keys.empty() || !self.granted_owners.empty();
-    Call call(*client_, "list the keys",
-              expects_keys ? client_->timeout() : std::min<Duration>(client_->timeout(), 1s));
-    found = list_keys(call, self.granted_keys.empty());
-  }
+  const auto [self, found] = list_granted(*client_);
   remember_group(*vault_, *client_);
 
   std::set<wire::ItemId> live;

@@ -20,7 +20,7 @@ std::vector<wire::KeyInfo> list_keys(Call& call, bool skip_own) {
   for (unsigned finished = 0; finished < members->k;) {
     const std::optional<Outcome> outcome = call.next();
     if (!outcome || call.expired()) call.fail();
-    std::optional<wire::KeyList> page = call.reply<wire::ListKeys>(*outcome);
+    std::optional<wire::KeyList> page = call.reply<wire::KeyList>(*outcome);
     if (!page) continue;
     auto& [keys, size] = partial[outcome->node];
     std::ranges::move(page->keys, std::back_inserter(keys));

@@ -4,28 +4,10 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/wire/text_files.hpp"
 
 namespace qhsm::client {
-namespace {
-
-constexpr std::size_t kMaxTextSize = 64 * kMiB;
-
-}  // namespace
-
-std::string read_text(const std::string& path) {
-  return std::string(text_of(plain_text(read_file(path, kMaxTextSize).expose(), path).expose()));
-}
-
-std::vector<wire::GroupFile> read_group_files(const std::string& path) {
-  const std::string text = read_text(path);
-  return naming(path, [&] { return wire::parse_group(text); });
-}
-
-wire::History read_history(const std::string& path) {
-  const std::vector<wire::GroupFile> files = read_group_files(path);
-  return naming(path, [&] { return wire::History(files); });
-}
 
 KnownGroup::KnownGroup(wire::History pinned, std::string path)
     : path_(std::move(path)),
@@ -37,29 +19,27 @@ HistoryPtr KnownGroup::history() const {
   return history_;
 }
 
-bool KnownGroup::extend(std::span<const wire::GroupFile> files) {
+void KnownGroup::extend(std::span<const wire::GroupFile> files) {
   const std::lock_guard lock(mutex_);
   wire::History longer = *history_;
-  if (!longer.extend(files)) return false;
+  if (!longer.extend(files)) return;
   history_ = std::make_shared<const wire::History>(std::move(longer));
   generation_ = history_->generation();
-  return true;
 }
 
-bool KnownGroup::reread() {
+void KnownGroup::reread() {
   std::error_code missing;
   const std::pair stamp{std::filesystem::last_write_time(path_, missing),
                         std::filesystem::file_size(path_, missing)};
-  if (missing) return false;
+  if (missing) return;
   {
     const std::lock_guard lock(mutex_);
-    if (std::exchange(last_read_, stamp) == stamp) return false;
+    if (std::exchange(last_read_, stamp) == stamp) return;
   }
   try {
-    return extend(read_group_files(path_));
+    extend(read_group_files(path_));
   } catch (const std::runtime_error& error) {
     log(Severity::warning, fmt::format("{} is ignored: {}", path_, error.what()));
-    return false;
   }
 }
 

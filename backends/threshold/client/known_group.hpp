@@ -5,26 +5,11 @@
 #include <filesystem>
 #include <mutex>
 
-#include "base/error.hpp"
 #include "threshold/wire/history.hpp"
 
 namespace qhsm::client {
 
 using HistoryPtr = std::shared_ptr<const wire::History>;
-
-// Runs `read`, and puts `path` before the text of any Error that it throws.
-auto naming(const std::string& path, auto read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    throw Error(CKR_DATA_INVALID, path + ": " + error.what());
-  }
-}
-
-// Their errors name the path. The first does not check signatures.
-std::vector<wire::GroupFile> read_group_files(const std::string& path);
-wire::History read_history(const std::string& path);
-std::string read_text(const std::string& path);
 
 // Any number of threads may use one.
 class KnownGroup {
@@ -35,11 +20,11 @@ class KnownGroup {
   HistoryPtr history() const;
   std::uint64_t generation() const { return generation_; }
 
-  // Returns whether there was anything new. Throws as History::extend does.
-  bool extend(std::span<const wire::GroupFile> files);
+  // Throws as History::extend does.
+  void extend(std::span<const wire::GroupFile> files);
   // The same from the file, if that has changed; trouble is only logged. It is the one way to find
   // a group none of whose known nodes is left.
-  bool reread();
+  void reread();
   // Writes the history to the file, unless that is as new. Throws if it cannot.
   void write_back() const;
 

@@ -64,8 +64,9 @@ Link::~Link() {
 void Link::disown_all() {
   const FileDescriptor nowhere(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   for (Link* link : all_links().links) {
-    for (const ConnectionPtr& each : link->idle_)
+    for (const ConnectionPtr& each : link->idle_) {
       dup3(nowhere.get(), each->channel.fd(), O_CLOEXEC);
+    }
     link->inherited_ = true;
   }
   all_links().mutex.unlock();

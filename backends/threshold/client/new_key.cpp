@@ -49,7 +49,7 @@ std::optional<threshold::CertifiedRecord> run(Call& call, const threshold::Membe
   std::optional<threshold::CertifiedRecord> made;
   TimePoint until = TimePoint::max();
   while (const std::optional<Outcome> outcome = call.next(until)) {
-    if (auto certified = call.reply<wire::CreateKey>(*outcome)) {
+    if (auto certified = call.reply<threshold::CertifiedRecord>(*outcome)) {
       try {
         if (!made || certified->hash != made->hash) creation.accept(*certified, members);
         made = std::move(certified);
@@ -80,13 +80,13 @@ void withdraw(Client& client, const threshold::Membership& members, const wire::
 
 }  // namespace
 
-threshold::CertifiedRecord create_key(Client& client, const FindEpoch& find_epoch,
+threshold::CertifiedRecord create_key(Client& client, Epochs& epochs,
                                       const PlanCreation& plan) {
   for (Call call(client, "make the key, which takes every node");; call.pause()) {
     const threshold::MembershipPtr members = client.group().history()->membership();
     // First, so that a key that the group cannot hold is refused at once.
     threshold::Creation creation = plan(*members);
-    const std::optional<Proven> proven = prove_all(call, find_epoch(*members), *members);
+    const std::optional<Proven> proven = prove_all(call, epochs.of(*members), *members);
     if (proven && client.group().generation() == members->generation) {
       const wire::ItemId id = creation.expected.id;
       if (auto made = run(call, *members, *proven, std::move(creation))) return std::move(*made);

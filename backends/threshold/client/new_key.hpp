@@ -1,6 +1,6 @@
 #pragma once
 
-#include "threshold/client/fixed_set.hpp"
+#include "threshold/client/tracked_record.hpp"
 #include "threshold/protocol/creation.hpp"
 
 namespace qhsm::client {
@@ -9,7 +9,7 @@ using PlanCreation = std::function<threshold::Creation(const threshold::Membersh
 
 // Has all the nodes of the newest membership make a key, or take its shares. `plan` is called anew
 // for each attempt, and what it throws is passed on.
-threshold::CertifiedRecord create_key(Client& client, const FindEpoch& find_epoch,
+threshold::CertifiedRecord create_key(Client& client, Epochs& epochs,
                                       const PlanCreation& plan);
 
 }  // namespace qhsm::client

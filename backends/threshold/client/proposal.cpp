@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/files.hpp"
 #include "threshold/client/changes.hpp"
-#include "threshold/client/known_group.hpp"
-#include "threshold/wire/key_file.hpp"
+#include "threshold/client/files.hpp"
 #include "threshold/wire/text_files.hpp"
 
 namespace qhsm::client {
@@ -17,22 +15,9 @@ namespace {
 constexpr std::string_view kOrderLine = "#| ";
 constexpr std::string_view kOrderOnly = "# The order below is for the group as it is.";
 
-SecretBytes read_key(wire::KeyFileKind kind, const std::string& path) {
-  const SecretBytes text = plain_text(read_file(path).expose(), path);
-  return naming(path, [&] { return wire::parse_key_file(kind, text.expose()); });
-}
-
 unsigned short_of(unsigned quorum, unsigned count) { return quorum - std::min(quorum, count); }
 
 }  // namespace
-
-wire::Identity read_admin_key(const std::string& path) {
-  return wire::Identity(read_key(wire::KeyFileKind::admin, path).expose());
-}
-
-SecretBytes read_custodian_key(const std::string& path) {
-  return read_key(wire::KeyFileKind::custodian, path);
-}
 
 Proposal Proposal::read(const std::string& path) {
   const std::string text = read_text(path);

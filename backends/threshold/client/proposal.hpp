@@ -7,10 +7,6 @@
 
 namespace qhsm::client {
 
-// Throw CKR_DATA_INVALID, naming the path.
-wire::Identity read_admin_key(const std::string& path);
-SecretBytes read_custodian_key(const std::string& path);
-
 class Proposal {
  public:
   // So far it changes nothing.

@@ -9,8 +9,6 @@
 namespace qhsm::client {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr wire::Millis kToleratedSkew = 60'000;
 // Refreshes may be this many epochs late, plus the time that one failed attempt takes.
 constexpr wire::Millis kToleratedEpochs = 3;
@@ -18,8 +16,9 @@ constexpr wire::Millis kToleratedDelay = 30'000;
 
 std::vector<std::string> problems_in(const wire::Status& status, const wire::GroupFile& file) {
   std::vector<std::string> problems = status.alarms;
-  if (status.group != hash_of(file))
+  if (status.group != hash_of(file)) {
     problems.emplace_back("it has another generation of the group file");
+  }
   if (!status.set_up) problems.emplace_back("it is not set up, which takes every node");
   if (status.keys_to_reshare > 0) {
     problems.push_back(
@@ -45,7 +44,7 @@ std::vector<NodeStatus> ask_nodes(Client& client, const Links& links) {
   Call call(client, "get the status");
   call.ask_each(links, wire::GetStatus{});
   while (const std::optional<Outcome> outcome = call.next()) {
-    std::optional<wire::Status> status = call.reply<wire::GetStatus>(*outcome);
+    std::optional<wire::Status> status = call.reply<wire::Status>(*outcome);
     if (!status) continue;
     const auto [asked, is_first] = asked_again.emplace(outcome->node, Clock::now());
     if (is_first) call.follow_up(*outcome, wire::GetStatus{});

@@ -5,33 +5,19 @@
 #include "crypto/public_operations.hpp"
 #include "threshold/client/any_k.hpp"
 #include "threshold/client/enrolment.hpp"
+#include "threshold/client/fixed_set.hpp"
 #include "threshold/client/group_key_holder.hpp"
 #include "threshold/client/new_key.hpp"
+#include "threshold/protocol/dealing_group.hpp"
 #include "threshold/protocol/frost.hpp"
 
 namespace qhsm::client {
 namespace {
 
-constexpr unsigned kLeastRsaBits = 1024;
-constexpr unsigned kMostRsaBits = 4096;
+using threshold::kMaxSplitRsaBits;
+using threshold::kMinSplitRsaBits;
+
 constexpr std::size_t kPaddingKeySize = 32;
-
-// The epoch record of each committee that has been met.
-class Epochs {
- public:
-  FindEpoch finder() {
-    return [this](const threshold::Membership& members) -> TrackedRecord& {
-      const std::lock_guard lock(mutex_);
-      auto& tracked = by_first_generation_[members.since];
-      if (!tracked) tracked = std::make_unique<TrackedRecord>(members.committee());
-      return *tracked;
-    };
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<std::uint64_t, std::unique_ptr<TrackedRecord>> by_first_generation_;
-};
 
 class SplitKey final : public KeyOnNodes {
  public:
@@ -47,7 +33,7 @@ class SplitKey final : public KeyOnNodes {
 
   void sign(const SignInput& input, MutableBytes signature) const override {
     if (public_key_.type == KeyType::ec) {
-      std::ranges::copy(sign_ecdsa(*client_, record(), epochs_->finder(), input.data),
+      std::ranges::copy(sign_ecdsa(*client_, record(), *epochs_, input.data),
                         signature.begin());
       return;
     }
@@ -98,7 +84,7 @@ class SplitKeyHolder final : public GroupKeyHolder {
   HeldKey generate(const KeySpec& spec, const KeyPolicy& policy) override {
     const threshold::Uses uses = uses_of(policy);
     if (spec.domain.type == KeyType::rsa) {
-      require(spec.bits >= kLeastRsaBits && spec.bits <= kMostRsaBits, CKR_KEY_SIZE_RANGE,
+      require(spec.bits >= kMinSplitRsaBits && spec.bits <= kMaxSplitRsaBits, CKR_KEY_SIZE_RANGE,
               "a split RSA key has 1024 to 4096 bits");
       return import(generate_key_pair(spec), policy);
     }
@@ -122,7 +108,7 @@ class SplitKeyHolder final : public GroupKeyHolder {
 
  private:
   HeldKey create(SecretBytes padding_key, const PlanCreation& plan) {
-    const threshold::CertifiedRecord made = create_key(*client(), epochs_->finder(), plan);
+    const threshold::CertifiedRecord made = create_key(*client(), *epochs_, plan);
     return hold({.id = made.record.id, .first_record = made}, made.record.key().public_key,
                 std::move(padding_key));
   }
@@ -176,7 +162,7 @@ class ThresholdBackend final : public GroupBackend {
   }
 
   std::pair<unsigned, unsigned> key_bits(KeyType type) const override {
-    if (type == KeyType::rsa) return {kLeastRsaBits, kMostRsaBits};
+    if (type == KeyType::rsa) return {kMinSplitRsaBits, kMaxSplitRsaBits};
     if (type == KeyType::ec) return {curve_info(Curve::p256).bits, curve_info(Curve::p384).bits};
     return {curve_info(Curve::ed25519).bits, curve_info(Curve::ed25519).bits};
   }

@@ -34,8 +34,9 @@ TrackedRecord::Age TrackedRecord::adopt(Client& client,
                     threshold::Check::key_changed);
   auto version = std::make_shared<RecordVersion>(
       RecordVersion{.certified = certified, .members = members, .nodes = client.links(*members)});
-  if (public_key_ && public_key_->type == KeyType::rsa)
+  if (public_key_ && public_key_->type == KeyType::rsa) {
     version->rsa.emplace(record.key(), *members);
+  }
   current_ = std::move(version);
   return Age::newer;
 }
@@ -71,7 +72,7 @@ bool TrackedRecord::relocate(Call& call) {
   while (current() == had) {
     const std::optional<Outcome> outcome = search.next();
     if (!outcome) break;
-    if (const auto found = search.reply<wire::GetRecord>(*outcome)) {
+    if (const auto found = search.reply<threshold::CertifiedRecord>(*outcome)) {
       consider(search, *outcome->node, *found);
     }
   }
@@ -87,7 +88,14 @@ void TrackedRecord::took(Duration time) {
   typical_ = typical + (std::min(time, 2 * patience()) - typical) / 8;
 }
 
-void persist(Call& call, TrackedRecord& key, unsigned (*needed)(unsigned k),
+TrackedRecord& Epochs::of(const threshold::Membership& members) {
+  const std::lock_guard lock(mutex_);
+  const auto known = by_first_generation_.find(members.since);
+  if (known != by_first_generation_.end()) return known->second;
+  return by_first_generation_.try_emplace(members.since, members.committee()).first->second;
+}
+
+void persist(Call& call, TrackedRecord& key, Quorum needed,
              const std::function<bool(const RecordVersionPtr&)>& attempt) {
   const TimePoint start = Clock::now();
   for (;;) {

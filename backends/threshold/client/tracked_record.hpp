@@ -53,9 +53,23 @@ class TrackedRecord {
   std::atomic<Duration> typical_{std::chrono::milliseconds(50)};
 };
 
+// The epoch record of each committee that has been met. Any number of threads may use one.
+class Epochs {
+ public:
+  TrackedRecord& of(const threshold::Membership& members);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::uint64_t, TrackedRecord> by_first_generation_;
+};
+
+// How many nodes an operation takes, given the threshold.
+using Quorum = unsigned (*)(unsigned k);
+inline unsigned just_k(unsigned k) { return k; }
+
 // Runs `attempt` on the current version until it returns true, following the key from version to
-// version. `needed` gives the number of nodes that it takes. Otherwise it fails the call.
-void persist(Call& call, TrackedRecord& key, unsigned (*needed)(unsigned k),
+// version. It fails the call at the deadline, or once refusals leave no quorum.
+void persist(Call& call, TrackedRecord& key, Quorum needed,
              const std::function<bool(const RecordVersionPtr&)>& attempt);
 
 }  // namespace qhsm::client
