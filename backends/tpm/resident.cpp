@@ -59,7 +59,8 @@ SecretBytes ecdsa_in_tpm(Chip& chip, Session& session, const LoadedObject& key, 
   chip.call(Tss2_Sys_Sign_Complete, &made);
   require(made.sigAlg == TPM2_ALG_ECDSA, CKR_DEVICE_ERROR, "the TPM's signature is not ECDSA");
   SecretBytes pair(2 * kDigestSize);
-  write_padded(view_of(made.signature.ecdsa.signatureR), pair.expose_for_write().first(kDigestSize));
+  write_padded(view_of(made.signature.ecdsa.signatureR),
+               pair.expose_for_write().first(kDigestSize));
   write_padded(view_of(made.signature.ecdsa.signatureS), pair.expose_for_write().last(kDigestSize));
   return pair;
 }

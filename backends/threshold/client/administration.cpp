@@ -106,13 +106,14 @@ void Administration::order_one(Link& node, const wire::Order& order) {
   call.insist(reached, wire::SubmitOrder{order});
 }
 
+// Of k nodes one is honest, and passes the order on to those that are down.
 void Administration::order_all(const wire::Order& order) {
   Call call(client_, name_of(order.action), 3 * client_.timeout());
-  for (const auto& each : reachable(call, client_.newest_links())) {
-    call.follow_up(each.outcome, wire::SubmitOrder{order});
-  }
-  // The others hear of it from any one that has it.
-  if (call.replies<wire::SubmitOrder>().empty()) call.fail();
+  const Statuses up = reachable(call, client_.newest_links());
+  const unsigned k = history()->membership()->k;
+  if (up.size() < k) call.fail();
+  for (const auto& each : up) call.follow_up(each.outcome, wire::SubmitOrder{order});
+  if (call.replies<wire::SubmitOrder>().size() < k) call.fail();
 }
 
 void Administration::reshare(const wire::Order& order) {

@@ -210,8 +210,6 @@ void Exchange::forget() {
   }
 }
 
-wire::Binding Exchange::binding(const Answer& answer) const {
-  return lines_[answer.line].binding;
-}
+wire::Binding Exchange::binding(const Answer& answer) const { return lines_[answer.line].binding; }
 
 }  // namespace qhsm::client

@@ -252,8 +252,7 @@ Bytes sign_ecdsa(Client& client, TrackedRecord& key, Epochs& epochs, ByteView di
   const auto needed = [](unsigned k) { return 2 * k - 1; };
   persist(call, key, needed, [&](const RecordVersionPtr& version) {
     const PublicKey& public_key = version->certified.record.key().public_key;
-    Signers signers(call, key, version, &epochs.of(*version->members),
-                    needed(version->members->k));
+    Signers signers(call, key, version, &epochs.of(*version->members), needed(version->members->k));
     threshold::EcdsaRequest request{.h = threshold::ecdsa_scalar(public_key.curve, digest)};
     while (signers.choose()) {
       request.signers = signers.set();

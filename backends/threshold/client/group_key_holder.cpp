@@ -6,6 +6,7 @@
 #include "threshold/client/call.hpp"
 #include "threshold/client/enrolment.hpp"
 #include "threshold/client/key_list.hpp"
+#include "threshold/wire/group_messages.hpp"
 
 namespace qhsm::client {
 namespace {
@@ -24,11 +25,16 @@ wire::ItemId id_of(const HeldKey& key) {
   return wire::from_cbor<KeyReference>(key.reference.expose()).id;
 }
 
-// Whether any of the nodes took the note. They pass it on to those that are down.
-bool tell_any(Call& call, const Links& nodes, const wire::KeyNote& note) {
-  call.ask_each(nodes, note);
-  const auto any = [](const auto& taken) { return !taken.empty(); };
-  return any(call.replies<wire::KeyNote>(Clock::now() + call.client().timeout() * 2 / 3, any));
+// Returns how many nodes took the note. If they are fewer than `needed`, it turns to the former
+// nodes too, which may have yet to hand the key over.
+std::size_t tell(Call& call, const wire::KeyNote& note, std::size_t needed) {
+  Client& client = call.client();
+  const auto takers_among = [&](const Links& nodes, std::size_t enough) {
+    call.ask_each(nodes, note);
+    return call.at_least<wire::KeyNote>(enough, Clock::now() + client.timeout() * 2 / 3).size();
+  };
+  const std::size_t takers = takers_among(client.newest_links(), needed);
+  return takers >= needed ? takers : takers + takers_among(client.former_links(), needed - takers);
 }
 
 // A token's own keys are in its store, except for one that an admin has brought back.
@@ -60,8 +66,6 @@ KeyPair KeyOnNodes::reveal() const {
 }
 
 threshold::Uses GroupKeyHolder::uses_of(const KeyPolicy& policy) {
-  require(!policy.exportable, CKR_TEMPLATE_INCONSISTENT,
-          "a key that nodes hold cannot be extractable");
   return {policy.sign, policy.decrypt, policy.agree, policy.temporary};
 }
 
@@ -82,24 +86,26 @@ void GroupKeyHolder::keep(const HeldKey& key) {
   }
 }
 
-void GroupKeyHolder::tell(const wire::KeyNote& note, std::string_view purpose) {
-  Call call(*client_, purpose);
-  client_->group().reread();
-  const Links nodes = client_->newest_links();
-  if (tell_any(call, nodes, note) || tell_any(call, client_->former_links(), note)) return;
-  const auto gone = std::ranges::count_if(nodes, [&](Link* node) {
-    const wire::Refusal* refusal = call.refusal_of(*node);
-    return refusal != nullptr && (refusal->reason == wire::Reason::unknown_key ||
-                                  refusal->reason == wire::Reason::retired);
-  });
-  // What has been purged needs no retiring.
-  if (note.kind != wire::NoteKind::destroy || gone < client_->group().history()->newest().k) {
-    call.fail();
-  }
-}
-
+// Of k nodes one is honest, and passes the note on to those that are down.
 void GroupKeyHolder::destroy(const HeldKey& key) {
-  tell(wire::make_note(client_->identity(), id_of(key), wire::NoteKind::destroy), "retire the key");
+  client_->group().reread();
+  const threshold::MembershipPtr members = client_->group().history()->membership();
+  const Links nodes = client_->links(*members);
+  Call call(*client_, "retire the key");
+  if (members->k > 1) {
+    // A note cannot be taken back, so none is sent while too few nodes are there.
+    call.ask_each(nodes, wire::GetStatus{});
+    if (call.at_least<wire::GetStatus>(members->k).size() < members->k) call.fail();
+    call.extend(client_->timeout());
+  }
+  const auto note = wire::make_note(client_->identity(), id_of(key), wire::NoteKind::destroy);
+  std::size_t done = tell(call, note, members->k);
+  for (Link* node : nodes) {
+    // What has been purged needs no retiring.
+    const wire::Refusal* refusal = call.refusal_of(*node);
+    if (refusal != nullptr && refusal->reason == wire::Reason::unknown_key) ++done;
+  }
+  if (done < members->k) call.fail();
 }
 
 void GroupKeyHolder::describe(const HeldKey& key, ByteView description) {
@@ -107,8 +113,11 @@ void GroupKeyHolder::describe(const HeldKey& key, ByteView description) {
       Description{.padding_key = publish_padding_key(key), .objects = to_bytes(description)});
   require(encoded.size() <= wire::kMaxDescriptionSize, CKR_DEVICE_MEMORY,
           "the key's attributes and certificates exceed 128 KiB");
-  tell(wire::make_note(client_->identity(), id_of(key), wire::NoteKind::describe, encoded),
-       "describe the key");
+  const auto note =
+      wire::make_note(client_->identity(), id_of(key), wire::NoteKind::describe, encoded);
+  client_->group().reread();
+  Call call(*client_, "describe the key");
+  if (tell(call, note, 1) == 0) call.fail();
 }
 
 void GroupKeyHolder::take_in(const wire::KeyInfo& info) {

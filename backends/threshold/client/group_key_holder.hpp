@@ -35,7 +35,6 @@ class GroupKeyHolder : public KeyHolder {
 
  protected:
   const std::shared_ptr<Client>& client() const { return client_; }
-  // Throws for a key that should be exportable.
   static threshold::Uses uses_of(const KeyPolicy& policy);
   HeldKey hold(const KeyReference& reference, PublicKey public_key, SecretBytes padding_key);
 
@@ -52,7 +51,6 @@ class GroupKeyHolder : public KeyHolder {
     wire::Millis described = 0;
     Bytes description;
   };
-  void tell(const wire::KeyNote& note, std::string_view purpose);
   void take_in(const wire::KeyInfo& info);
 
   const std::shared_ptr<Client> client_;

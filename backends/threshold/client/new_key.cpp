@@ -80,8 +80,7 @@ void withdraw(Client& client, const threshold::Membership& members, const wire::
 
 }  // namespace
 
-threshold::CertifiedRecord create_key(Client& client, Epochs& epochs,
-                                      const PlanCreation& plan) {
+threshold::CertifiedRecord create_key(Client& client, Epochs& epochs, const PlanCreation& plan) {
   for (Call call(client, "make the key, which takes every node");; call.pause()) {
     const threshold::MembershipPtr members = client.group().history()->membership();
     // First, so that a key that the group cannot hold is refused at once.

@@ -9,7 +9,6 @@ using PlanCreation = std::function<threshold::Creation(const threshold::Membersh
 
 // Has all the nodes of the newest membership make a key, or take its shares. `plan` is called anew
 // for each attempt, and what it throws is passed on.
-threshold::CertifiedRecord create_key(Client& client, Epochs& epochs,
-                                      const PlanCreation& plan);
+threshold::CertifiedRecord create_key(Client& client, Epochs& epochs, const PlanCreation& plan);
 
 }  // namespace qhsm::client

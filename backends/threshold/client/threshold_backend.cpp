@@ -33,8 +33,7 @@ class SplitKey final : public KeyOnNodes {
 
   void sign(const SignInput& input, MutableBytes signature) const override {
     if (public_key_.type == KeyType::ec) {
-      std::ranges::copy(sign_ecdsa(*client_, record(), *epochs_, input.data),
-                        signature.begin());
+      std::ranges::copy(sign_ecdsa(*client_, record(), *epochs_, input.data), signature.begin());
       return;
     }
     require(input.context.empty() && !input.prehashed, CKR_MECHANISM_PARAM_INVALID,

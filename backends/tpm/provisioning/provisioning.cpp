@@ -84,7 +84,8 @@ Request make_request(const Settings& token, ByteView certificate) {
 }
 
 Bytes endorsement_name(const Settings& token) {
-  return from_tpm(token, [](Chip& chip, const LoadedObject&) { return endorsement_key(chip).name; });
+  return from_tpm(token,
+                  [](Chip& chip, const LoadedObject&) { return endorsement_key(chip).name; });
 }
 
 AttestedTarget::AttestedTarget(Request request, const Expectation& expected)
