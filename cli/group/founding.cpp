@@ -11,7 +11,8 @@ namespace {
 
 void keygen(const Arguments& given) {
   const std::string& path = given.text("KEY_FILE");
-  say(to_hex(given.has("--custodian") ? client::make_custodian_key(path) : client::make_admin_key(path).key()));
+  say(to_hex(given.has("--custodian") ? client::make_custodian_key(path)
+                                      : client::make_admin_key(path).key()));
 }
 
 void init(const Arguments& given) {

@@ -98,8 +98,12 @@ void keys(const Arguments& given) {
   print_table(given, rows, "The group holds no keys.");
 }
 
-std::string checkpoint_of(std::uint64_t number, ByteView hash) {
-  return fmt::format("{}:{}", number, to_hex(hash));
+void look_for(wire::AuditPage& log, const Checkpoint& expected) {
+  const auto entry = std::ranges::find(log.entries, expected.number, &wire::AuditEntry::number);
+  if (entry != log.entries.end() && same_bytes(entry->hash, expected.hash)) return;
+  log.problems.emplace_back(expected.number < log.first
+                                ? "the checkpoint has aged out of the log"
+                                : "the log lacks the checkpoint: the node was rolled back");
 }
 
 void audit(const Arguments& given) {
@@ -109,15 +113,14 @@ void audit(const Arguments& given) {
   const client::Links nodes = admin.newest_links();
   client::Link& node = *nodes[parse_node_number(given.text("NODE"), nodes.size())];
   const std::uint64_t from = given.number("--from", 1, UINT64_MAX);
-  const std::string expected = given.has("--expect") ? given.text("--expect") : "";
-  const std::uint64_t expected_number = std::strtoull(expected.c_str(), nullptr, 10);
+  std::optional<Checkpoint> expected;
+  if (given.has("--expect")) expected = parse_checkpoint(given.text("--expect"));
   wire::AuditPage log =
-      client::read_audit(admin, node, expected.empty() ? from : std::min(from, expected_number));
+      client::read_audit(admin, node, expected ? std::min(from, expected->number) : from);
+  if (expected) look_for(log, *expected);
 
   List events;
-  bool continues = expected.empty();
   for (const wire::AuditEntry& entry : log.entries) {
-    continues = continues || checkpoint_of(entry.number, entry.hash) == expected;
     if (entry.number < from) continue;
     events.emplace_back(Record{{"number", entry.number},
                                {"time", utc_time(static_cast<std::int64_t>(entry.time / 1000))},
@@ -125,14 +128,9 @@ void audit(const Arguments& given) {
                                {"action", entry.action},
                                {"detail", entry.detail}});
   }
-  if (!continues) {
-    log.problems.emplace_back(expected_number != 0 && expected_number < log.first
-                                  ? "the checkpoint has aged out of the log"
-                                  : "the log lacks the checkpoint: the node was rolled back");
-  }
   print_record(given, {{"verified", log.problems.empty()},
                        {"oldest_event", log.first},
-                       {"checkpoint", checkpoint_of(log.last, log.last_hash)},
+                       {"checkpoint", fmt::format("{}:{}", log.last, to_hex(log.last_hash))},
                        {"problems", log.problems},
                        {"events", std::move(events)}});
   if (!log.problems.empty()) throw std::runtime_error("the node's audit log does not verify");

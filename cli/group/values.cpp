@@ -5,16 +5,28 @@
 #include <algorithm>
 #include <charconv>
 
+#include "threshold/wire/group_messages.hpp"
+
 namespace qhsm::cli {
 namespace {
 
 constexpr const char* kNodeForm = "ADDRESS=IDENTITY[,CUSTODIAN]";
 
-std::optional<std::uint32_t> parse_count(std::string_view text) {
-  std::uint32_t number = 0;
+template <class Number = std::uint32_t>
+std::optional<Number> parse_count(std::string_view text) {
+  Number number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (end != text.end() || error != std::errc() || number == 0) return std::nullopt;
   return number;
+}
+
+// These values come from files, as in $(<node.pub), with whatever an editor has put around them.
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  constexpr std::string_view kSpace = " \t\r\n";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
 }  // namespace
@@ -31,7 +43,7 @@ Parameter admin_option(std::string name, std::string help) {
 
 wire::IdentityKey parse_public_key(std::string_view hex) {
   wire::IdentityKey key{};
-  const std::optional<Bytes> bytes = from_hex(hex);
+  const std::optional<Bytes> bytes = from_hex(trimmed(hex));
   if (!bytes || bytes->size() != key.size()) {
     throw UsageError(fmt::format("'{}' is not a public key, which is 64 hex digits", hex));
   }
@@ -67,6 +79,18 @@ std::optional<wire::Quota> parse_quota(std::string_view text) {
     throw UsageError(fmt::format("'{}' is not a quota: give COUNT/SECONDS, or none", text));
   }
   return wire::Quota{*operations, *seconds};
+}
+
+Checkpoint parse_checkpoint(std::string_view text) {
+  text = trimmed(text);
+  const std::size_t colon = text.find(':');
+  const auto number = parse_count<std::uint64_t>(text.substr(0, colon));
+  const auto hash = colon == text.npos ? std::nullopt : from_hex(text.substr(colon + 1));
+  if (!number || !hash || hash->size() != sizeof(wire::AuditEntry::hash)) {
+    throw UsageError(
+        fmt::format("'{}' is not a checkpoint: a number, ':' and 64 hex digits", text));
+  }
+  return {*number, *hash};
 }
 
 std::size_t parse_node_number(std::string_view text, std::size_t count) {

@@ -19,6 +19,12 @@ wire::NodeEntry parse_node(const std::string& text);
 wire::Admin parse_admin(const std::string& text);
 // "COUNT/SECONDS", or "none".
 std::optional<wire::Quota> parse_quota(std::string_view text);
+// A place in a node's audit log: "NUMBER:HASH".
+struct Checkpoint {
+  std::uint64_t number = 0;
+  Bytes hash;
+};
+Checkpoint parse_checkpoint(std::string_view text);
 // From 1 to `count`; returns the index.
 std::size_t parse_node_number(std::string_view text, std::size_t count);
 
