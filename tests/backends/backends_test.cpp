@@ -313,6 +313,8 @@ TEST_P(Backends, OnlyAKeyOnThisMachineCanBeExtractable) {
   ASSERT_EQ(rv, keeps_keys_elsewhere() ? CKR_TEMPLATE_INCONSISTENT : CKR_OK);
   if (rv == CKR_OK) {
     EXPECT_EQ(session.get(handle, CKA_PRIME_1), number_in(*key, "rsa-factor1"));
+  } else {
+    EXPECT_ANY_THROW(generate_key(session, "prime256v1", {{CKA_EXTRACTABLE, true}}));
   }
 }
 

@@ -16,10 +16,10 @@ using nlohmann::json;
 
 json json_of(const Words& words) { return json::parse(qhsm(words + Words{"--json"}).out); }
 
-void expect_failure(const Words& words, int status, const std::string& cause) {
-  const Finished result = qhsm(words);
-  EXPECT_EQ(result.status, status) << result.out;
-  EXPECT_HAS(result.err, cause);
+// What $(<FILE) gives after a value has been through an editor on Windows.
+std::string as_retyped(std::string value) {
+  for (char& letter : value) letter = static_cast<char>(std::toupper(letter));
+  return "\xef\xbb\xbf" + value + "\r";
 }
 
 class Admin : public GroupTest {
@@ -40,7 +40,7 @@ class Admin : public GroupTest {
     const std::string info = qhsm_ok({"token", "info", "second"});
     const std::size_t line = info.find("client key");
     const std::string key = info.substr(info.find('\n', line) - 64, 64);
-    grant(Words{"second", "--client-key", key} + grants);
+    grant(Words{"second", "--client-key", as_retyped(key)} + grants);
     restart();
     const Session second(slot_of("second"));
     must(second.login(), "C_Login");
@@ -61,8 +61,9 @@ TEST_F(Admin, LocalMakesAGroupThatRidesOutOneFailureUntilItIsStopped) {
   EXPECT_EQ(qhsm(status).status, 0);
   const json healthy = json_of(status);
   std::map<std::string, int> may_be_down;
-  for (const json& row : healthy["tolerance"])
+  for (const json& row : healthy["tolerance"]) {
     may_be_down[row["operation"]] = row["nodes_may_be_down"];
+  }
   EXPECT_EQ(may_be_down,
             (std::map<std::string, int>{
                 {"rsa", 2}, {"ecdsa", 1}, {"ed25519", 2}, {"ecdh", 2}, {"new keys", 0}}));
@@ -242,8 +243,9 @@ TEST_P(BothKinds, ABackupRestoresEveryKeyOnNewNodes) {
   if (n > 1) expect_failure(load(1, 2), 1, "custodian");
   if (n == 1) expect_failure(load(1, 1), 1, "--pin");
   expect_failure(load(1, 1) + Words{"--pin", std::string(32, '0')}, 1, "that pin");
-  for (const unsigned node : used)
+  for (const unsigned node : used) {
     qhsm_ok(load(node, node) + (n == 1 ? Words{"--pin", pin} : Words{}));
+  }
   qhsm_ok(group->command("submit", {change}));
 
   expect_all_sign(owned);
@@ -370,6 +372,8 @@ TEST_F(Admin, AuditLogsShowThatLoadIsSpreadAndThatANodeWasRolledBack) {
 
   const std::string checkpoint = json_of(audit(1))["checkpoint"];
   qhsm_ok(audit(1, {"--expect", checkpoint}));
+  qhsm_ok(audit(1, {"--expect", as_retyped(checkpoint)}));
+  expect_failure(audit(1, {"--expect", checkpoint.substr(0, 20)}), 2, "is not a checkpoint");
   group->crash(1);
   std::filesystem::remove_all(group->folder(1));
   std::filesystem::rename(home / "snapshot", group->folder(1));

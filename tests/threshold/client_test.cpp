@@ -6,6 +6,7 @@
 #include <csignal>
 #include <random>
 #include <set>
+#include <sstream>
 #include <thread>
 
 #include "threshold/group_test.hpp"
@@ -42,10 +43,10 @@ TEST_P(Shapes, SignAcrossEpochsAndWithOnlyKNodes) {
   begin({.nodes = n, .threshold = k, .epoch_seconds = 1});
   std::vector<TokenKey> keys{import_key(session, "rsa2048"), generate_key(session, "ED25519")};
   const TokenKey agreeing = generate_key(session, "secp384r1", {{CKA_SIGN, false}});
-  CK_MECHANISM_INFO info;
   if (n >= 2 * k - 1) {
     keys.push_back(generate_key(session, "prime256v1"));
   } else {
+    CK_MECHANISM_INFO info;
     EXPECT_EQ(p11().C_GetMechanismInfo(slot, CKM_ECDSA, &info), CKR_MECHANISM_INVALID);
     EXPECT_ANY_THROW(generate_key(session, "prime256v1"));
   }

@@ -10,21 +10,15 @@ namespace {
 
 class Distrust : public GroupTest {
  protected:
-  // See deceitful_node.cpp for the faults.
-  void corrupt(const std::map<unsigned, std::string>& faults) {
-    for (const auto& [node, fault] : faults) {
-      if (deceivers_.erase(node) == 0) group->crash(node);
-      deceivers_.emplace(node, Child::spawn({"env", "-u", "QHSM_LOG", "QHSM_TEST_FAULT=" + fault,
-                                             DECEITFUL_NODE, "serve", group->folder(node)},
-                                            group->folder(node) + ".log"));
-    }
+  // Starts each node anew with its fault, or with none, and waits for the whole group.
+  void restart_nodes(const std::map<unsigned, std::string>& faults) {
+    for (const auto& [node, fault] : faults) group->start(node, fault);
     group->await_all();
   }
 
-  static void expect_refused(const Words& words, const std::string& cause) {
-    const Finished result = qhsm(words);
-    EXPECT_EQ(result.status, 1) << result.out;
-    EXPECT_HAS(result.err, cause);
+  std::string only_id() const {
+    const std::string listing = qhsm_ok(group->command("keys"));
+    return listing.substr(listing.rfind('\n') + 1, 8);
   }
 
   void expect_key_to_outlive_a_refused_write() {
@@ -33,8 +27,9 @@ class Distrust : public GroupTest {
     for (const rlim_t room : {0, 5000}) {
       Child on_a_full_disk([&] {
         const rlimit limit{room, room};
-        if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0)
+        if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) {
           return 1;
+        }
         const CK_RV rv = p11().C_DestroyObject(session, key.handle);
         return rv == CKR_DEVICE_ERROR || rv == CKR_DEVICE_MEMORY ? 0 : 2;
       });
@@ -45,9 +40,6 @@ class Distrust : public GroupTest {
     ASSERT_OK(p11().C_DestroyObject(session, key.handle));
     EXPECT_HAS(qhsm_ok(group->command("keys")), "retired");
   }
-
- private:
-  std::map<unsigned, Child> deceivers_;
 };
 
 TEST_F(Distrust, AKeyThatNoNodeCouldRetireStaysUnderItsHandle) {
@@ -59,6 +51,30 @@ TEST_F(Distrust, AKeyThatNoNodeCouldRetireStaysUnderItsHandle) {
   group->await_all();
   EXPECT_EQ(session.find({{CKA_CLASS, CKO_PRIVATE_KEY}}), std::vector{key.handle});
   expect_all_sign({key});
+  EXPECT_OK(p11().C_DestroyObject(session, key.handle));
+}
+
+TEST_F(Distrust, TheWordOfOneNodeEndsNoKey) {
+  begin({.nodes = 3});
+  const TokenKey key = generate_key(session, "ED25519");
+  const Words purge = group->signed_command("purge", {only_id(), "--live", "--yes"});
+  qhsm_ok(purge + Words{"--out", home / "purge.toml"});
+
+  group->crash(2);
+  group->crash(3);
+  EXPECT_EQ(p11().C_DestroyObject(session, key.handle), CKR_DEVICE_ERROR);
+  expect_failure(group->command("submit", {home / "purge.toml"}), 1, "cannot purge");
+  restart_nodes({{2, ""}, {3, ""}});
+  group->crash(3);
+  expect_all_sign({key});  // Node 1 was told nothing.
+
+  restart_nodes({{2, "refuse"}, {3, ""}});
+  group->crash(3);
+  EXPECT_EQ(p11().C_DestroyObject(session, key.handle), CKR_DEVICE_ERROR);
+  expect_failure(purge, 1, "never");
+
+  restart_nodes({{2, ""}, {3, ""}});
+  group->crash(3);
   EXPECT_OK(p11().C_DestroyObject(session, key.handle));
 }
 
@@ -97,37 +113,36 @@ TEST_F(Distrust, ARemoteKeyStillSignsIfTheStoreRefusesToDestroyIt) {
 TEST_F(Distrust, AReshareFailsIfTheOldNodesDropOffMidway) {
   begin({.nodes = 2, .threshold = 2});
   generate_key(session, "ED25519");
-  corrupt({{1, "vanish"}, {2, "vanish"}});
+  restart_nodes({{1, "vanish"}, {2, "vanish"}});
   const std::string change = home / "change.toml";
   qhsm_ok(
       group->signed_command("reshare", {"--out", change, "--remove", "1", "--remove", "2", "--add",
                                         group->make_node(3), "--add", group->make_node(4)}));
   for (const unsigned node : {3, 4}) group->join(node, change);
-  expect_refused(group->command("submit", {change}), "it takes 2 of the old nodes");
+  expect_failure(group->command("submit", {change}), 1, "it takes 2 of the old nodes");
 }
 
 // With 3-of-3, the admin always waits for the first node, and offers it the file first.
 TEST_F(Distrust, OneNodeCannotVetoAGroupFile) {
   group.emplace(Shape{.nodes = 3, .threshold = 3});
-  corrupt({{1, "refuse"}});
+  restart_nodes({{1, "refuse"}});
   qhsm_ok(group->signed_command("amend", {"--epoch", "7777"}));
 
   group->crash(3);
-  expect_refused(group->signed_command("amend", {"--epoch", "8888"}), "to enough nodes");
+  expect_failure(group->signed_command("amend", {"--epoch", "8888"}), 1, "to enough nodes");
 }
 
 TEST_F(Distrust, OneNodeCannotInviteThePurgeOfALiveKey) {
   begin({.nodes = 2, .threshold = 2});
   generate_key(session, "ED25519");
   const std::string listing = qhsm_ok(group->command("keys"));
-  const std::string id = listing.substr(listing.rfind('\n') + 1, 8);
-  const Words purge = group->signed_command("purge", {id, "--yes"});
+  const Words purge = group->signed_command("purge", {only_id(), "--yes"});
 
-  corrupt({{1, "list-retired"}, {2, "list-late"}});
+  restart_nodes({{1, "list-retired"}, {2, "list-late"}});
   EXPECT_EQ(qhsm_ok(group->command("keys")), listing);
-  expect_refused(purge, "is in use");
-  corrupt({{1, "list-other-owner"}});
-  expect_refused(purge + Words{"--live"}, "the nodes disagree");
+  expect_failure(purge, 1, "is in use");
+  restart_nodes({{1, "list-other-owner"}});
+  expect_failure(purge + Words{"--live"}, 1, "the nodes disagree");
 }
 
 }  // namespace

@@ -3,9 +3,13 @@
 #include "threshold/local_group.hpp"
 #include "threshold/oracle.hpp"
 
-#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, text)
+#define EXPECT_HAS(text, part) EXPECT_TRUE(mentions(text, part))
 
 namespace qhsm::test {
+
+inline void expect_failure(const Words& words, int status, const std::string& cause) {
+  EXPECT_TRUE(refused(qhsm(words), cause, status));
+}
 
 // A token named "test" on a group that the test itself starts, with begin().
 class GroupTest : public ModuleTest {

@@ -7,25 +7,6 @@
 #include <thread>
 
 namespace qhsm::test {
-namespace {
-
-std::string without_line_end(std::string text) {
-  if (text.ends_with('\n')) text.pop_back();
-  return text;
-}
-
-}  // namespace
-
-Words operator+(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
-Finished qhsm(const Words& words) { return run(Words{required_env("QHSM_TEST_CLI")} + words); }
-
-std::string qhsm_ok(const Words& words) {
-  return without_line_end(run_ok(Words{required_env("QHSM_TEST_CLI")} + words));
-}
 
 void eventually(const char* what, const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);

@@ -4,17 +4,10 @@
 #include <map>
 #include <optional>
 
-#include "support/process.hpp"
+#include "support/command_line.hpp"
 #include "support/temp_dir.hpp"
 
 namespace qhsm::test {
-
-using Words = std::vector<std::string>;
-
-Words operator+(Words words, const Words& more);
-Finished qhsm(const Words& words);
-// Returns what it printed, without the last line ending. Throws unless it succeeds.
-std::string qhsm_ok(const Words& words);
 
 // Throws unless `condition` comes true within a minute.
 void eventually(const char* what, const std::function<bool()>& condition);
@@ -41,7 +34,7 @@ class LocalGroup {
   Words command(const std::string& name, const Words& more = {}) const;
   Words signed_command(const std::string& name, const Words& more = {}) const;
 
-  // `fault` is "lie", "lie-whole" or "dawdle": see faulty_node.cpp.
+  // In place of the running node, if there is one. faulty_node.cpp lists the faults.
   void start(unsigned node, const std::string& fault = "");
   void await_all() const;
   void crash(unsigned node);

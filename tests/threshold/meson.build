@@ -10,13 +10,15 @@ local_group_lib = static_library('local_group', 'local_group.cpp', 'oracle.cpp',
   dependencies: support_dep)
 local_group_dep = declare_dependency(link_with: local_group_lib, dependencies: support_dep)
 
-threshold_test = executable('threshold_test', 'admin_test.cpp', 'client_test.cpp',
+threshold_test = executable('threshold_test',
+  'admin_test.cpp', 'client_test.cpp', 'distrust_test.cpp',
   override_options: test_options,
   dependencies: local_group_dep)
 foreach name, filter : {
   'client': 'Client.*:Remote.*:Shapes.*',
   'bad-nodes': 'BadNode.*',
   'admin': 'Admin.*:BothKinds.*',
+  'distrust': 'Distrust.*',
 }
   test('threshold-' + name, threshold_test,
     args: '--gtest_filter=' + filter,
@@ -43,18 +45,3 @@ test('threshold-secrets',
   depends: products,
   suite: ['nodes', 'native'],
   timeout: 600)
-
-deceitful_node = executable('deceitful-node', 'deceitful_node.cpp',
-  objects: qhsm_node.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=SSL_write',
-  override_options: test_options,
-  dependencies: node_main_dep)
-test('threshold-distrust',
-  executable('distrust_test', 'distrust_test.cpp',
-    cpp_args: '-DDECEITFUL_NODE="@0@"'.format(deceitful_node.full_path()),
-    override_options: test_options,
-    dependencies: local_group_dep),
-  env: test_env,
-  depends: [products, deceitful_node],
-  suite: 'nodes',
-  timeout: 1200)

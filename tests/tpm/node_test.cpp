@@ -12,9 +12,8 @@ class TpmNodeTest : public ::testing::Test {
   }
   void TearDown() override { EXPECT_EQ(tpm.loaded(), ""); }
 
-  Finished node(const std::string& command, std::vector<std::string> options = {}) const {
-    options.insert(options.begin(), {required_env("QHSM_TEST_NODE"), command, dir / "node"});
-    return run(options);
+  Finished node(const std::string& command, const Words& options = {}) const {
+    return run(Words{required_env("QHSM_TEST_NODE"), command, dir / "node"} + options);
   }
   // Reading the audit log opens the store as serving does, and needs no group.
   Finished unlock() const { return node("audit"); }

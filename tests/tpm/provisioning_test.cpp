@@ -31,7 +31,7 @@ class ProvisioningTest : public ::testing::Test {
                                  read_file(factory->maker.issuer_certificate()));
     home.init_token("owner");
     recovery_key = recovery_key_in(make_target("target", chip));
-    ASSERT_TRUE(done(qhsm_says({"key", "generate", "web", "--token", "owner", "--type", "p256"})));
+    ASSERT_TRUE(done(qhsm({"key", "generate", "web", "--token", "owner", "--type", "p256"})));
     ASSERT_TRUE(done(request_from("target")));
   }
 
@@ -40,31 +40,27 @@ class ProvisioningTest : public ::testing::Test {
     EXPECT_EQ(chip.loaded() + factory->sibling.loaded(), "");
   }
 
-  std::string make_target(const std::string& label, const Swtpm& on,
-                          std::vector<std::string> options = {}) const {
-    options.insert(options.end(), {"--backend", "tpm", "--tcti", on.tcti()});
-    return home.init_token(label, options);
+  std::string make_target(const std::string& label, const Swtpm& on, const Words& more = {}) const {
+    return home.init_token(label, Words{"--backend", "tpm", "--tcti", on.tcti()} + more);
   }
 
-  Finished request_from(const std::string& token, std::vector<std::string> more = {}) const {
+  Finished request_from(const std::string& token, const Words& more = {}) const {
     std::filesystem::remove(home / "request");
-    more.insert(more.begin(), {"provision", "request", home / "request", "--token", token});
-    return qhsm_says(more);
+    return qhsm(Words{"provision", "request", home / "request", "--token", token} + more);
   }
 
   // A refusal must leave no bundle.
-  Finished send(std::vector<std::string> more = {"--key", "web"}) const {
+  Finished send(const Words& more = {"--key", "web"}) const {
     std::filesystem::remove(home / "bundle");
-    more.insert(more.begin(), {"provision", "send", home / "request", home / "bundle", "--token",
-                               "owner", "--ca", home / "cas", "--pcrs", expected_pcrs});
-    Finished sent = qhsm_says(more);
+    Finished sent = qhsm(Words{"provision", "send", home / "request", home / "bundle", "--token",
+                               "owner", "--ca", home / "cas", "--pcrs", expected_pcrs} +
+                         more);
     EXPECT_EQ(std::filesystem::exists(home / "bundle"), sent.status == 0);
     return sent;
   }
 
-  Finished receive(const std::string& token = "target", std::vector<std::string> more = {}) const {
-    more.insert(more.begin(), {"provision", "receive", home / "bundle", "--token", token});
-    return qhsm_says(more);
+  Finished receive(const std::string& token = "target", const Words& more = {}) const {
+    return qhsm(Words{"provision", "receive", home / "bundle", "--token", token} + more);
   }
 
   Request request() const { return tpm::decode_request(bytes_of(read_file(home / "request"))); }
@@ -111,7 +107,7 @@ class ProvisioningTest : public ::testing::Test {
 };
 
 TEST_F(ProvisioningTest, OneKeyTravelsWithItsPublicHalfAndNothingElse) {
-  ASSERT_TRUE(done(qhsm_says({"key", "generate", "ca", "--token", "owner", "--type", "ed25519"})));
+  ASSERT_TRUE(done(qhsm({"key", "generate", "ca", "--token", "owner", "--type", "ed25519"})));
   ASSERT_TRUE(done(send()));
   ASSERT_TRUE(done(receive()));
   EXPECT_TRUE(refused(receive(), "already"));
@@ -156,8 +152,8 @@ TEST_F(ProvisioningTest, AKeyMigratesOnToAResidentTokenAndNoFurther) {
   ASSERT_TRUE(done(request_from("next")));
   const auto send_from = [&](const std::string& token) {
     std::filesystem::remove(home / "bundle");
-    return qhsm_says({"provision", "send", home / "request", home / "bundle", "--token", token,
-                      "--all", "--ca", home / "cas", "--pcrs", "4=" + next.pcr(4)});
+    return qhsm({"provision", "send", home / "request", home / "bundle", "--token", token, "--all",
+                 "--ca", home / "cas", "--pcrs", "4=" + next.pcr(4)});
   };
   ASSERT_TRUE(done(send_from("target")));
   ASSERT_TRUE(done(receive("next")));
@@ -168,11 +164,11 @@ TEST_F(ProvisioningTest, AKeyMigratesOnToAResidentTokenAndNoFurther) {
 TEST_F(ProvisioningTest, AKeyIsHandedOnToARemoteNode) {
   ASSERT_TRUE(done(send()));
   ASSERT_TRUE(done(receive()));
-  const OnExit stop([&] { qhsm_says({"group", "stop", home / "domain"}); });
-  ASSERT_TRUE(done(qhsm_says({"group", "local", home / "domain", "--nodes", "1", "--unix"})));
+  const OnExit stop([&] { qhsm({"group", "stop", home / "domain"}); });
+  ASSERT_TRUE(done(qhsm({"group", "local", home / "domain", "--nodes", "1", "--unix"})));
   home.init_token("far", {"--backend", "remote", "--group", home / "domain/group.toml",
                           "--admin-key", home / "domain/admin.key"});
-  ASSERT_TRUE(done(qhsm_says(
+  ASSERT_TRUE(done(qhsm(
       {"key", "move", "web", "--token", "target", "--to", "far", "--to-pin-file", "-", "--yes"},
       kUserPin)));
   expect_key_arrived("far");
@@ -217,11 +213,10 @@ TEST_F(ProvisioningTest, AWrongCaIsRefused) {
 }
 
 TEST_F(ProvisioningTest, ACertificateThatIsNotATpmsIsRefused) {
-  const auto new_certificate = [&](const std::string& name, std::vector<std::string> more) {
-    more.insert(more.begin(),
-                {"openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=" + name,
-                 "-keyout", home / (name + ".key"), "-out", home / name});
-    run_ok(more);
+  const auto new_certificate = [&](const std::string& name, const Words& more) {
+    run_ok(Words{"openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=" + name,
+                 "-keyout", home / (name + ".key"), "-out", home / name} +
+           more);
   };
   new_certificate("cas", {});
   new_certificate("server", {"-CA", home / "cas", "-CAkey", home / "cas.key", "-addext",
@@ -267,8 +262,7 @@ TEST_F(ProvisioningTest, WrongPcrsAreRefusedByTheTpm) {
   EXPECT_TRUE(refused(receive("weaker"), "not bound to the bundle's value of PCR 7"));
 
   chip.extend(7);
-  ASSERT_TRUE(
-      done(qhsm_says({"token", "reseal", "target", "--recovery-key-file", "-"}, recovery_key)));
+  ASSERT_TRUE(done(qhsm({"token", "reseal", "target", "--recovery-key-file", "-"}, recovery_key)));
   EXPECT_TRUE(refused(receive(), "made for in PCR 7"));
   Bundle edited = bundle();
   edited.pcrs[7] = from_hex(chip.pcr(7)).value();

@@ -21,9 +21,9 @@ class TpmTokenTest : public ::testing::Test {
     EXPECT_EQ(tpm.loaded(), "");
   }
 
-  void make_token(std::vector<std::string> options) {
-    options.insert(options.end(), {"--backend", "tpm", "--tcti", tap.tcti()});
-    recovery_key = recovery_key_in(home.init_token("test", options));
+  void make_token(const Words& options) {
+    recovery_key = recovery_key_in(
+        home.init_token("test", options + Words{"--backend", "tpm", "--tcti", tap.tcti()}));
     must(login(), "C_Login");
     const KeyHandles pair = session.generate_on_curve("prime256v1", {{CKA_TOKEN, true}});
     point = session.get(pair.public_key, CKA_EC_POINT);
@@ -67,11 +67,11 @@ class TpmTokenTest : public ::testing::Test {
     return token.flags;
   }
 
-  static std::string info() { return qhsm_says({"token", "info", "test"}).out; }
+  static std::string info() { return qhsm({"token", "info", "test"}).out; }
 
-  Finished recover(std::vector<std::string> options = {}) const {
-    options.insert(options.begin(), {"token", "reseal", "test", "--recovery-key-file", "-"});
-    return qhsm_says(options, recovery_key);
+  Finished recover(const Words& options = {}) const {
+    return qhsm(Words{"token", "reseal", "test", "--recovery-key-file", "-"} + options,
+                recovery_key);
   }
 
   Home home;
@@ -95,7 +95,7 @@ TEST_F(TpmTokenTest, AChangedPcrIsNamedAndTheRecoveryKeyMendsIt) {
   tpm.extend(7);
   expect_device_error("in PCR 7:");
   EXPECT_EQ(tpm.failed_tries(), 0);
-  EXPECT_TRUE(refused(qhsm_says({"token", "reseal", "test"}), "PCR 7"));
+  EXPECT_TRUE(refused(qhsm({"token", "reseal", "test"}), "PCR 7"));
 
   ASSERT_TRUE(done(recover()));
   EXPECT_OK(session.login());  // A running program needs no restart.
@@ -161,7 +161,7 @@ TEST_F(TpmTokenTest, NewPinsAreSealedToo) {
 
 TEST_F(TpmTokenTest, APinResealsAheadOfAnUpdate) {
   const Finished resealed =
-      qhsm_says({"token", "reseal", "test", "--pcrs", "7=" + tpm.pcr_after_extend(7) + ",9"});
+      qhsm({"token", "reseal", "test", "--pcrs", "7=" + tpm.pcr_after_extend(7) + ",9"});
   ASSERT_TRUE(done(resealed));
   EXPECT_TRUE(mentions(resealed.out, "no PIN works until the given values are in PCR 7"));
   EXPECT_TRUE(mentions(resealed.out, "no longer bound to PCR 0"));
@@ -179,7 +179,7 @@ TEST_F(TpmTokenTest, ARefusedResealChangesNothing) {
   EXPECT_TRUE(refused(recover(), "recovery key"));
   expect_whole();
   home.init_token("plain");
-  EXPECT_TRUE(refused(qhsm_says({"token", "reseal", "plain"}), "not a TPM token"));
+  EXPECT_TRUE(refused(qhsm({"token", "reseal", "plain"}), "not a TPM token"));
 }
 
 TEST_F(TpmTokenTest, AResealThatIsKilledLeavesTheOldOrTheNewState) {
@@ -213,12 +213,12 @@ TEST_F(TpmTokenTest, AResealThatIsKilledLeavesTheOldOrTheNewState) {
 }
 
 TEST_F(TpmTokenTest, ABackupSaysWhyItCannotBeRestoredOnAnotherTpm) {
-  ASSERT_TRUE(done(qhsm_says({"token", "backup", "test", home / "backup"})));
-  ASSERT_TRUE(done(qhsm_says({"token", "delete", "test", "--yes"})));
+  ASSERT_TRUE(done(qhsm({"token", "backup", "test", home / "backup"})));
+  ASSERT_TRUE(done(qhsm({"token", "delete", "test", "--yes"})));
   tpm.replace();
-  EXPECT_TRUE(refused(qhsm_says({"token", "restore", home / "backup"}), "another TPM"));
-  ASSERT_TRUE(done(
-      qhsm_says({"token", "restore", home / "backup", "--recovery-key-file", "-"}, recovery_key)));
+  EXPECT_TRUE(refused(qhsm({"token", "restore", home / "backup"}), "another TPM"));
+  ASSERT_TRUE(
+      done(qhsm({"token", "restore", home / "backup", "--recovery-key-file", "-"}, recovery_key)));
   ASSERT_TRUE(done(recover()));
   expect_whole();
 }
@@ -261,8 +261,7 @@ class ResidentTest : public TpmTokenTest {
   CK_OBJECT_HANDLE import(const std::string& label, const std::string& algorithm) {
     run_ok({"openssl", "genpkey", "-algorithm", algorithm, "-out", home / label, "-pkeyopt",
             algorithm == "EC" ? "group:P-256" : "bits:2048"});
-    EXPECT_TRUE(
-        done(qhsm_says({"key", "import", home / label, "--token", "test", "--label", label})));
+    EXPECT_TRUE(done(qhsm({"key", "import", home / label, "--token", "test", "--label", label})));
     return session.find({{CKA_CLASS, CKO_PRIVATE_KEY}, {CKA_LABEL, label}}).at(0);
   }
 };
@@ -330,11 +329,11 @@ TEST_F(ResidentTest, ImportedKeysAgreeWithOpensslAndNeverShowOnTheBus) {
 
 TEST_F(ResidentTest, OtherKeysAreRefusedNotKeptOutside) {
   for (const char* type : {"rsa3072", "p384", "ed25519"}) {
-    EXPECT_EQ(qhsm_says({"key", "generate", type, "--token", "test", "--type", type}).status, 1);
+    EXPECT_EQ(qhsm({"key", "generate", type, "--token", "test", "--type", type}).status, 1);
   }
   run_ok({"openssl", "genpkey", "-algorithm", "RSA", "-pkeyopt", "e:3", "-out", home / "key"});
-  EXPECT_TRUE(refused(
-      qhsm_says({"key", "import", home / "key", "--token", "test", "--label", "three"}), "65537"));
+  EXPECT_TRUE(refused(qhsm({"key", "import", home / "key", "--token", "test", "--label", "three"}),
+                      "65537"));
   EXPECT_EQ(session.find({{CKA_CLASS, CKO_PRIVATE_KEY}}).size(), 1);
 }
 

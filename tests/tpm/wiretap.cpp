@@ -39,8 +39,9 @@ Bytes read_message(int fd) {
 Bytes ask(int port, const Bytes& command) {
   const FileDescriptor tpm = new_socket();
   const sockaddr_in address = loopback(port);
-  if (connect(tpm.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+  if (connect(tpm.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     return {};
+  }
   send(tpm.get(), command.data(), command.size(), MSG_NOSIGNAL);
   return read_message(tpm.get());
 }
