@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "threshold/protocol/holding.hpp"
+#include "threshold/protocol/epoch.hpp"
 #include "threshold/wire/key_messages.hpp"
 
 namespace qhsm::client {

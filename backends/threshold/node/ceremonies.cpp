@@ -127,19 +127,13 @@ void Ceremonies::carry_out(const wire::Order& order, Done done) {
         [done, failure] { done(failure ? std::optional(failure->text) : std::nullopt); });
   };
   begin(outcome, [&](threshold::Ticket ticket) {
-    Bytes encoded = wire::to_cbor(order);
-    if (order.action == wire::Action::refresh) {
-      member_.refresh(ticket, std::move(encoded), kPatience, wall_clock());
-    } else if (order.action == wire::Action::reshare) {
-      member_.reshare(ticket, std::move(encoded), kPatience, wall_clock());
-    } else {
-      std::vector<threshold::StandIn> stand_ins;
-      stand_ins.reserve(order.stand_ins.size());
-      for (const wire::StandIn& each : order.stand_ins) {
-        stand_ins.push_back({each.old_node, each.new_node});
-      }
-      member_.restore(ticket, std::move(encoded), std::move(stand_ins), kPatience, wall_clock());
+    threshold::AdminJob job{ticket, threshold::Ceremony::refresh, wire::to_cbor(order), kPatience};
+    if (order.action == wire::Action::reshare) job.kind = threshold::Ceremony::reshare;
+    if (order.action == wire::Action::restore) job.kind = threshold::Ceremony::restore;
+    for (const wire::StandIn& each : order.stand_ins) {
+      job.stand_ins.push_back({each.old_node, each.new_node});
     }
+    member_.carry_out(job, wall_clock());
   });
 }
 

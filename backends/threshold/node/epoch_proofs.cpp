@@ -1,5 +1,7 @@
 #include "threshold/node/epoch_proofs.hpp"
 
+#include "threshold/protocol/epoch.hpp"
+
 namespace qhsm::node {
 
 EpochProofs::EpochProofs(Core& core, Router& router, Peers& peers, Ceremonies& ceremonies)

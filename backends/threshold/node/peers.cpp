@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "threshold/protocol/epoch.hpp"
+
 namespace qhsm::node {
 namespace {
 

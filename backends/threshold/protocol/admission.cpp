@@ -13,11 +13,6 @@ const Dealer* dealer_held_by(const Proposal& proposal, const IdentityKey& node) 
   return found == proposal.dealers.end() ? nullptr : &*found;
 }
 
-void check_usable(const KeyRecord& key, const Membership& members) {
-  insist(offers(members, key.public_key.type, key.public_key.curve, key.uses),
-         Check::unusable_shape);
-}
-
 Occasion occasion_of(Proposal proposal, const Digest& hash, const JoinContext& context) {
   MembershipPtr members = context.ledger.membership(proposal.group);
   insist(members != nullptr, Check::unknown_group);
@@ -75,7 +70,7 @@ MembershipPtr check_move(const Occasion& occasion, const Ledger& ledger) {
     }
   }
 
-  check_node_set(proposal.dealer_numbers(), old->k, *old);
+  check_node_set(numbers_of(proposal.dealers), old->k, *old);
   for (const Dealer& dealer : proposal.dealers) {
     const bool entitled = proposal.kind == Ceremony::reshare
                               ? dealer.holder == old->identity(dealer.number)
@@ -93,14 +88,9 @@ std::vector<HoldingPtr> shares_to_deal(const Proposal& proposal, const Ledger& l
   std::vector<HoldingPtr> held;
   if (proposal.moves() && dealer == nullptr) return held;
   for (const CertifiedRecord& parent : proposal.parents) {
-    if (proposal.kind != Ceremony::restore) {
-      held.push_back(ledger.current(parent.record.id));
-      continue;
-    }
-    const auto found = ledger.backed_up.find(parent.record.id);
-    const bool has =
-        found != ledger.backed_up.end() && found->second.holding->self == dealer->number;
-    held.push_back(has ? found->second.holding : nullptr);
+    HoldingPtr& share = held.emplace_back(ledger.parent_for(proposal.kind, parent.record.id));
+    // A stand-in may have loaded another node's backup than the proposal says.
+    if (proposal.kind == Ceremony::restore && share && share->self != dealer->number) share.reset();
   }
   return held;
 }
@@ -161,6 +151,11 @@ std::optional<Objection> object_to_items(const Occasion& occasion,
 }
 
 }  // namespace
+
+void check_usable(const KeyRecord& key, const Membership& members) {
+  insist(offers(members, key.public_key.type, key.public_key.curve, key.uses),
+         Check::unusable_shape);
+}
 
 std::variant<std::unique_ptr<Round>, Objection> admit(Proposal proposal, const Digest& hash,
                                                       const IdentityKey& from,

@@ -9,6 +9,9 @@ namespace qhsm::threshold {
 
 inline constexpr Millis kMaxClockLead = Millis{5} * 60 * 1000;
 
+// Throws Abort unless a group of this shape can use the key for all that it was made for.
+void check_usable(const KeyRecord& key, const Membership& members);
+
 struct JoinContext {
   const Ledger& ledger;
   Driver& driver;

@@ -1,7 +1,8 @@
 #include "threshold/protocol/agenda.hpp"
 
 #include "threshold/protocol/admission.hpp"
-#include "threshold/protocol/codec.hpp"
+#include "threshold/protocol/dealing_group.hpp"
+#include "threshold/protocol/failure.hpp"
 
 namespace qhsm::threshold {
 namespace {
@@ -10,18 +11,6 @@ constexpr Steady kFirstBackOff = 50;
 constexpr Steady kLongestBackOff = 2000;
 constexpr Steady kScanInterval = 1000;
 
-// A batch is cut short when it reaches this many exponentiations the size of RSA-2048's, so that a
-// node is never deaf to its peers for long.
-constexpr double kBatchWork = 160;
-
-double work_of(const Record& record, const Membership& members) {
-  if (!record.is_key()) return 0;
-  const KeyRecord& key = record.key();
-  const auto length = static_cast<double>(key.public_key.modulus.size()) / 256;
-  const double each = length > 0 ? length * length * key.share_bits() / 2300 : 0.25;
-  return each * (members.k - 1 + members.n());
-}
-
 // Another dealer would be no better, and might be dead.
 bool passes_by_itself(Check check) {
   return is_race(check) || check == Check::busy || check == Check::unknown_group;
@@ -29,125 +18,59 @@ bool passes_by_itself(Check check) {
 
 }  // namespace
 
-bool is_race(Check check) {
-  return check == Check::old_version || check == Check::parent || check == Check::not_due ||
-         check == Check::not_set_up;
-}
-
-HoldingPtr Agenda::parent_of(const ItemId& id, Ceremony kind) const {
-  if (kind != Ceremony::restore) return ledger_.current(id);
-  const auto found = ledger_.backed_up.find(id);
-  return found == ledger_.backed_up.end() ? nullptr : found->second.holding;
-}
-
-bool Agenda::is_done(const Queue::value_type& entry, Ceremony kind) const {
-  const HoldingPtr parent = parent_of(entry.first, kind);
-  if (!parent) return true;
-  if (kind == Ceremony::restore) return false;
-  if (kind == Ceremony::reshare) return !ledger_.is_superseded(*parent);
-  return parent->record.version > entry.second || ledger_.is_superseded(*parent);
-}
-
-bool Agenda::is_set_aside(const ItemId& id, Moment now) const {
-  const auto found = set_aside_.find(id);
-  return found != set_aside_.end() && now.steady < found->second;
-}
-
-// The epoch record goes last, since its switch interrupts the connections that dealings need.
-Agenda::Queue Agenda::oldest_first(
-    const std::function<bool(const ItemId&, const LedgerItem&)>& wanted) const {
-  Queue queue;
-  for (const auto& [id, item] : ledger_.items()) {
-    if (item.current && wanted(id, item)) queue.emplace_back(id, item.current->record.version);
+// So that a key that cannot move is found before any has.
+void Agenda::check_movable(const Job& job) const {
+  const Membership& members = *ledger_.newest();
+  for (const HoldingPtr& parent : job.backlog.parents()) {
+    const Membership& old = *parent->members;
+    KeyRecord key = parent->record.key();
+    check_usable(key, members);
+    const NodeSet dealers = numbers_of(dealers_for(job, old));
+    check_node_set(dealers, old.k, old);
+    scale_for_reshare(key, dealers, old.n(), members);
   }
-  const ItemId epoch = ledger_.newest()->committee();
-  std::ranges::stable_sort(queue, {}, [&](const Queue::value_type& entry) {
-    return std::pair(entry.first == epoch, entry.second);
+}
+
+void Agenda::add(const AdminJob& asked, Moment now) {
+  const auto objection = objection_from([&] {
+    insist(ledger_.newest() != nullptr, Check::unknown_group);
+    insist(asked.kind == Ceremony::reshare || number(), Check::not_a_party);
+    Job job{asked, Backlog(ledger_, asked.kind, [](const ItemId&) { return true; }), now.steady};
+    if (job.kind != Ceremony::refresh) check_movable(job);
+    jobs_.push_back(std::move(job));
   });
-  return queue;
-}
-
-void Agenda::add(AdminJob admin_job, Moment now) {
-  Job job{std::move(admin_job), {}, now.steady};
-  try {
-    const MembershipPtr& members = ledger_.newest();
-    insist(members != nullptr, Check::unknown_group);
-    insist(job.kind == Ceremony::reshare || members->number_of(settings_.identity),
-           Check::not_a_party);
-    if (job.kind == Ceremony::restore) {
-      for (const auto& entry : ledger_.backed_up) job.queue.emplace_back(entry.first, Version{});
-    } else {
-      job.queue = oldest_first([&](const ItemId&, const LedgerItem& item) {
-        return job.kind == Ceremony::refresh
-                   ? !ledger_.is_superseded(*item.current)
-                   : ledger_.is_superseded(*item.current) && item.current->record.is_key();
-      });
-    }
-    // A key that cannot move is found before any has.
-    for (const auto& [id, version] : job.queue) {
-      if (job.kind == Ceremony::refresh) break;
-      const HoldingPtr parent = parent_of(id, job.kind);
-      KeyRecord key = parent->record.key();
-      insist(offers(*members, key.public_key.type, key.public_key.curve, key.uses),
-             Check::unusable_shape);
-      const Proposal trial{.dealers = dealers_for(job, *parent->members)};
-      check_node_set(trial.dealer_numbers(), parent->members->k, *parent->members);
-      scale_for_reshare(key, trial.dealer_numbers(), parent->members->n(), *members);
-    }
-  } catch (const Abort& abort) {
-    driver_.finished(job.ticket, Failure{abort.check(), {}, abort.what()}, nullptr);
-    return;
-  }
-  jobs_.push_back(std::move(job));
+  if (objection) return driver_.finished(asked.ticket, failure_of(ledger_, *objection), nullptr);
   set_aside_.clear();
   retry_at_ = 0;
 }
 
 void Agenda::review(Moment now, const std::function<std::optional<Failure>()>& delay) {
   for (auto job = jobs_.begin(); job != jobs_.end();) {
-    while (!job->queue.empty() && is_done(job->queue.front(), job->kind)) {
-      job->queue.pop_front();
+    if (job->backlog.drop_done()) {
       job->progressed = now.steady;
       job->last_failure.reset();
     }
-    const bool needs_set_up = ledger_.newest()->number_of(settings_.identity) && !ledger_.epoch();
-    const bool done = job->queue.empty() && !needs_set_up;
-    if (!done && now.steady - job->progressed < static_cast<Steady>(job->patience)) {
-      ++job;
-      continue;
-    }
     std::optional<Failure> failure;
-    if (!done) {
+    if (job->backlog.size() > 0 || awaits_set_up()) {
+      if (now.steady - job->progressed < static_cast<Steady>(job->patience)) {
+        ++job;
+        continue;
+      }
       failure = job->last_failure ? job->last_failure : delay();
-      if (!failure) failure = Failure{Check::timeout, {}, std::string(describe(Check::timeout))};
+      if (!failure) failure = failure_of(ledger_, {Check::timeout});
     }
     driver_.finished(job->ticket, failure, nullptr);
     job = jobs_.erase(job);
   }
 }
 
-// Entries stay in the queue until they are done, so that a failed batch is tried again.
-std::vector<CertifiedRecord> Agenda::take_batch(Queue& queue, Ceremony kind, Moment now,
+std::vector<CertifiedRecord> Agenda::next_batch(Backlog& backlog, Moment now,
                                                 const Activity& activity) {
-  std::vector<CertifiedRecord> batch;
-  std::optional<std::uint64_t> committee;
-  double work = 0;
-  auto entry = queue.begin();
-  while (entry != queue.end() && batch.size() < std::min(settings_.batch, kMaxBatch) &&
-         work < kBatchWork) {
-    if (is_done(*entry, kind)) {
-      entry = queue.erase(entry);
-      continue;
-    }
-    const ItemId& id = (entry++)->first;
-    if (is_set_aside(id, now) || activity.changes(id)) continue;
-    const HoldingPtr parent = parent_of(id, kind);
-    if (committee && committee != parent->members->since) continue;
-    committee = parent->members->since;
-    work += work_of(parent->record, *ledger_.newest());
-    batch.push_back(*parent);
-  }
-  return batch;
+  return backlog.next_batch(settings_.batch, [&](const ItemId& id) {
+    const auto aside = set_aside_.find(id);
+    return !activity.changing.contains(id) &&
+           (aside == set_aside_.end() || aside->second <= now.steady);
+  });
 }
 
 std::vector<Dealer> Agenda::dealers_for(const Job& job, const Membership& old) const {
@@ -178,11 +101,11 @@ std::optional<Proposal> Agenda::next_ordered(Job& job, Moment now, const Activit
     if (activity.refreshing) return std::nullopt;
     return Proposal{.kind = Ceremony::set_up, .order = job.order};
   }
-  const std::size_t waiting = job.queue.size();
+  const std::size_t waiting = job.backlog.size();
   Proposal proposal{.kind = job.kind,
-                    .parents = take_batch(job.queue, job.kind, now, activity),
+                    .parents = next_batch(job.backlog, now, activity),
                     .order = job.order};
-  if (job.queue.size() < waiting) job.progressed = now.steady;
+  if (job.backlog.size() < waiting) job.progressed = now.steady;
   if (proposal.parents.empty()) return std::nullopt;
   if (proposal.moves()) {
     proposal.dealers = dealers_for(job, *ledger_.membership(proposal.parents.front().record.group));
@@ -195,9 +118,7 @@ Steady Agenda::stagger() const {
 }
 
 // Nodes take turns, so that as a rule only the first has to propose.
-Steady Agenda::turn() const {
-  return stagger() * (*ledger_.newest()->number_of(settings_.identity) - 1);
-}
+Steady Agenda::turn() const { return stagger() * (*number() - 1); }
 
 void Agenda::start_sweep(Moment now) {
   const auto epoch = static_cast<Steady>(settings_.epoch);
@@ -216,13 +137,14 @@ void Agenda::start_sweep(Moment now) {
     return;
   }
   // Taking along all that are half an epoch old keeps the batches few.
-  sweep_ = oldest_first([&](const ItemId& id, const LedgerItem& item) {
+  sweep_.emplace(ledger_, Ceremony::refresh, [&](const ItemId& id) {
+    const LedgerItem& item = *ledger_.find(id);
     return eligible(id, item) && now.steady - item.born >= epoch / 2;
   });
 }
 
 std::optional<Proposal> Agenda::next_due(Moment now, const Activity& activity) {
-  if (!ledger_.newest()->number_of(settings_.identity)) return std::nullopt;
+  if (!number()) return std::nullopt;
   if (committee_since_ != ledger_.newest()->since) {
     // Whoever has been proposing may be gone.
     committee_since_ = ledger_.newest()->since;
@@ -234,11 +156,11 @@ std::optional<Proposal> Agenda::next_due(Moment now, const Activity& activity) {
     if (item != nullptr && (item->alarmed() || item->lost)) return std::nullopt;
     return Proposal{.kind = Ceremony::set_up};
   }
-  if (sweep_.empty() && now.steady >= scan_at_) start_sweep(now);
-  Proposal proposal{.kind = Ceremony::refresh,
-                    .parents = take_batch(sweep_, Ceremony::refresh, now, activity)};
+  if (!sweep_ && now.steady >= scan_at_) start_sweep(now);
+  if (!sweep_) return std::nullopt;
+  Proposal proposal{.kind = Ceremony::refresh, .parents = next_batch(*sweep_, now, activity)};
   if (!proposal.parents.empty()) return proposal;
-  sweep_.clear();
+  sweep_.reset();
   return std::nullopt;
 }
 
@@ -254,7 +176,7 @@ void Agenda::stamp(Proposal& proposal, Moment now) {
   Millis time = std::max(now.wall - std::min<Millis>(now.wall, kMaxNodes - 1),
                          above.generation == members.generation ? above.time + 1 : 0);
   // Two members never pick the same time, so of two rival proposals one always wins.
-  const Millis mine = members.number_of(settings_.identity).value_or(1) - 1;
+  const Millis mine = number().value_or(1) - 1;
   time += (mine + kMaxNodes - time % kMaxNodes) % kMaxNodes;
   proposal.version = {members.generation, time};
   proposal.group = members.hash;
@@ -264,12 +186,11 @@ void Agenda::stamp(Proposal& proposal, Moment now) {
 std::optional<Proposal> Agenda::next(Moment now, const Activity& activity) {
   if (!ledger_.newest() || now.steady < retry_at_) return std::nullopt;
   std::optional<Proposal> proposal;
-  // Set-up comes before a reshare or a restore.
-  const bool waits = !ledger_.epoch() && ledger_.newest()->number_of(settings_.identity);
   for (Job& job : jobs_) {
-    if (!proposal && (!waits || job.kind == Ceremony::refresh)) {
-      proposal = next_ordered(job, now, activity);
-    }
+    // Set-up comes before a reshare or a restore.
+    if (awaits_set_up() && job.kind != Ceremony::refresh) continue;
+    proposal = next_ordered(job, now, activity);
+    if (proposal) break;
   }
   if (!proposal) proposal = next_due(now, activity);
   if (!proposal) return std::nullopt;
@@ -308,7 +229,7 @@ void Agenda::own_failed(const Objection& objection, const Failure& failure, Mome
 
 void Agenda::leave_to_others(Moment now) {
   others_until_ = now.steady + stagger();
-  sweep_.clear();
+  sweep_.reset();
 }
 
 }  // namespace qhsm::threshold

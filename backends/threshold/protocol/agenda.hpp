@@ -2,30 +2,35 @@
 // Nothing here bears on safety, since every proposal must still pass each node's admit().
 #pragma once
 
-#include <deque>
+#include <list>
+#include <set>
 
-#include "threshold/protocol/ledger.hpp"
+#include "threshold/protocol/backlog.hpp"
 #include "threshold/protocol/peer_message.hpp"
-#include "threshold/protocol/proposal.hpp"
 
 namespace qhsm::threshold {
 
-// Whether the check fails among honest nodes that act at the same moment, so that the next attempt
-// will mend it.
-bool is_race(Check check);
+// A new node that deals, in a restore, from the backup of an old one.
+struct StandIn {
+  IdentityKey old_node{};
+  IdentityKey new_node{};
+};
 
 struct AdminJob {
   Ticket ticket = 0;
+  // A refresh covers every item. A reshare moves to the newest committee every key that this node
+  // holds under an earlier one. A restore does so for the keys of the backup that it has loaded.
   Ceremony kind = Ceremony::refresh;
-  Bytes order;
-  Millis patience = 0;
+  Bytes order;          // Which the driver has checked.
+  Millis patience = 0;  // The job fails after this long without progress.
+  // For a restore: k of them, this node included, that have each loaded a different node's backup.
   std::vector<StandIn> stand_ins;
 };
 
 // What the node's running ceremonies are doing.
 struct Activity {
-  std::function<bool(const ItemId&)> changes;
-  bool refreshing = false;
+  std::set<ItemId> changing;
+  bool refreshing = false;  // Or setting up.
 };
 
 class Agenda {
@@ -33,7 +38,7 @@ class Agenda {
   Agenda(const MemberSettings& settings, const Ledger& ledger, Driver& driver)
       : settings_(settings), ledger_(ledger), driver_(driver) {}
 
-  void add(AdminJob job, Moment now);
+  void add(const AdminJob& asked, Moment now);
   // Finishes the jobs that are done, and those out of patience. `delay` says what is being awaited.
   void review(Moment now, const std::function<std::optional<Failure>()>& delay);
   // Call it only while no proposal of this node's is running.
@@ -45,21 +50,18 @@ class Agenda {
   void leave_to_others(Moment now);
 
  private:
-  // An item, with its version when it was listed.
-  using Queue = std::deque<std::pair<ItemId, Version>>;
   struct Job : AdminJob {
-    Queue queue;
+    Backlog backlog;
     Steady progressed = 0;
     std::optional<Failure> last_failure;
   };
 
-  HoldingPtr parent_of(const ItemId& id, Ceremony kind) const;
-  bool is_done(const Queue::value_type& entry, Ceremony kind) const;
-  bool is_set_aside(const ItemId& id, Moment now) const;
-  Queue oldest_first(const std::function<bool(const ItemId&, const LedgerItem&)>& wanted) const;
+  // This node's, in the newest membership.
+  std::optional<NodeId> number() const { return ledger_.newest()->number_of(settings_.identity); }
+  bool awaits_set_up() const { return number() && !ledger_.epoch(); }
+  void check_movable(const Job& job) const;
   void start_sweep(Moment now);
-  std::vector<CertifiedRecord> take_batch(Queue& queue, Ceremony kind, Moment now,
-                                          const Activity& activity);
+  std::vector<CertifiedRecord> next_batch(Backlog& backlog, Moment now, const Activity& activity);
   std::vector<Dealer> dealers_for(const Job& job, const Membership& old) const;
   std::optional<Proposal> next_ordered(Job& job, Moment now, const Activity& activity);
   std::optional<Proposal> next_due(Moment now, const Activity& activity);
@@ -70,15 +72,15 @@ class Agenda {
   const MemberSettings& settings_;
   const Ledger& ledger_;
   Driver& driver_;
-  std::deque<Job> jobs_;
-  Queue sweep_;
-  std::map<ItemId, Steady> set_aside_;  // Until when.
-  std::map<IdentityKey, unsigned> blame_;
+  std::list<Job> jobs_;
+  std::optional<Backlog> sweep_;  // The refresh that is due, once it has begun.
+  std::map<ItemId, Steady> set_aside_;  // Items that some node refused, and until when.
+  std::map<IdentityKey, unsigned> blame_;  // How often each has failed as a dealer.
   std::vector<Dealer> last_dealers_;
-  Version to_exceed_;
+  Version to_exceed_;  // What a peer that objected has joined.
   std::optional<std::uint64_t> committee_since_;
   Steady retry_at_ = 0, scan_at_ = 0, others_until_ = 0;
-  unsigned failures_ = 0;
+  unsigned failures_ = 0;  // In a row.
 };
 
 }  // namespace qhsm::threshold

@@ -1,10 +1,12 @@
 #include "threshold/protocol/attempt.hpp"
 
 #include "threshold/protocol/codec.hpp"
+#include "threshold/protocol/failure.hpp"
 
 namespace qhsm::threshold {
 namespace {
 
+constexpr Steady kTimeout = 10'000;  // Without progress.
 constexpr Steady kFirstRepeat = 250;
 constexpr Steady kLongestRepeat = 1000;
 
@@ -55,7 +57,7 @@ std::optional<IdentityKey> Attempt::awaited() const {
 }
 
 void Attempt::progressed(Steady now) {
-  deadline_ = now + static_cast<Steady>(settings_.timeout);
+  deadline_ = now + kTimeout;
   repeat_interval_ = kFirstRepeat;
   repeat_at_ = now + repeat_interval_;
 }
@@ -148,7 +150,7 @@ void Attempt::store_and_sign(Steady now) {
   const VoteMessage vote{occasion().hash, sha512(text), driver_.sign(text)};
   votes_[settings_.identity] = vote;
   checked_votes_.insert(settings_.identity);
-  for (const IdentityKey& peer : peers_) driver_.send(peer, encode(vote), std::nullopt);
+  for (const IdentityKey& peer : peers_) send_plain(driver_, peer, vote);
 }
 
 std::vector<CertifiedRecord> Attempt::advance(Steady now) {
@@ -183,17 +185,17 @@ void Attempt::repeat_if_due(Steady now) {
   AskMessage ask;
   if (has_signed() || occasion().self == 0) {
     for (const ItemId& id : items()) {
-      if (const LedgerItem* item = ledger_.find(id))
-        ask.held.emplace_back(id, item->current_version());
+      const LedgerItem* item = ledger_.find(id);
+      if (item != nullptr) ask.held.emplace_back(id, item->current_version());
     }
   }
   for (const IdentityKey& peer : peers_) {
     if (!votes_.contains(peer)) {
-      if (!proposal_.empty()) driver_.send(peer, encode(ProposeMessage{proposal_}), std::nullopt);
+      if (!proposal_.empty()) send_plain(driver_, peer, ProposeMessage{proposal_});
       send_dealing(peer);
     }
-    if (has_signed()) driver_.send(peer, encode(votes_.at(settings_.identity)), std::nullopt);
-    if (!ask.held.empty()) driver_.send(peer, encode(ask), std::nullopt);
+    if (has_signed()) send_plain(driver_, peer, votes_.at(settings_.identity));
+    if (!ask.held.empty()) send_plain(driver_, peer, ask);
   }
 }
 

@@ -7,13 +7,6 @@
 
 namespace qhsm::threshold {
 
-// A check that another node's message failed, or with no `node` one that cannot be laid on any.
-struct PeerFault : Abort {
-  PeerFault(Check check, const std::optional<IdentityKey>& at_fault)
-      : Abort(check), node(at_fault) {}
-  std::optional<IdentityKey> node;
-};
-
 class Attempt {
  public:
   // `proposal` is what to pass on to peers that may have missed it; empty if a client sends it.

@@ -5,6 +5,13 @@
 
 namespace qhsm::threshold {
 
+struct Backup {
+  // The same on all nodes if and only if their backups fit together.
+  Digest contents{};
+  std::size_t keys = 0;
+  // Shares in the clear: seal each part to the custodian. Each is under 8 MiB.
+  std::vector<SecretBytes> parts;
+};
 Backup make_backup(const Ledger& ledger, Driver& driver);
 
 // Adds a part to ledger.backed_up, dropping what came from any other node's backup, so that no node

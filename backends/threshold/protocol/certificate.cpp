@@ -1,9 +1,10 @@
+#include "threshold/protocol/certificate.hpp"
+
 #include <sodium.h>
 
 #include "threshold/protocol/codec.hpp"
 #include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/epoch.hpp"
-#include "threshold/protocol/record.hpp"
 
 namespace qhsm::threshold {
 namespace {

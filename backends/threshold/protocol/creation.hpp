@@ -4,7 +4,7 @@
 #pragma once
 
 #include "threshold/protocol/random.hpp"
-#include "threshold/protocol/record.hpp"
+#include "threshold/protocol/certificate.hpp"
 
 namespace qhsm::threshold {
 

@@ -88,10 +88,4 @@ Point open_points(const std::map<NodeId, Point>& points);
 // Opens the first k, if they predict each of the others.
 std::optional<Point> open_consistent(const std::map<NodeId, Point>& points, unsigned k);
 
-NodeSet nodes_of(const auto& by_node) {
-  NodeSet set;
-  for (const auto& entry : by_node) set.push_back(entry.first);
-  return set;
-}
-
 }  // namespace qhsm::threshold

@@ -1,5 +1,5 @@
-// A node's epoch secret: the seed of its epoch key, then one ECDSA seed for each set of k nodes
-// that it is in, in lexicographic order.
+// Epoch keys and ECDSA seeds. A node's epoch secret is the seed of its epoch key, then one ECDSA seed
+// for each set of k nodes that it is in, in lexicographic order.
 #pragma once
 
 #include "threshold/protocol/holding.hpp"
@@ -18,5 +18,10 @@ std::size_t seed_offset(const NodeSet& holders, NodeId self, unsigned n);
 
 Digest seed_hash(ByteView seed);
 IdentityKey epoch_public_key(ByteView seed);
+
+// Proves to the other end of a connection that this node has the current epoch key. `binding` is
+// the connection's TLS exporter value.
+Signature prove_epoch(const Holding& epoch, ByteView binding);
+bool epoch_proven(const Record& epoch, NodeId node, ByteView binding, const Signature& proof);
 
 }  // namespace qhsm::threshold

@@ -2,7 +2,7 @@
 
 #include "crypto/bignum.hpp"
 #include "crypto/shield.hpp"
-#include "threshold/protocol/record.hpp"
+#include "threshold/protocol/certificate.hpp"
 
 namespace qhsm::threshold {
 
@@ -20,10 +20,5 @@ using HoldingPtr = std::shared_ptr<const Holding>;
 
 HoldingPtr make_holding(CertifiedRecord certified, MembershipPtr members, NodeId self,
                         ByteView secret);
-
-// Proves to the other end of a connection that this node has the current epoch key. `binding` is
-// the connection's TLS exporter value.
-Signature prove_epoch(const Holding& epoch, ByteView binding);
-bool epoch_proven(const Record& epoch, NodeId node, ByteView binding, const Signature& proof);
 
 }  // namespace qhsm::threshold

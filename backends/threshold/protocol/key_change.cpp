@@ -15,7 +15,7 @@ class KeyChange final : public Change {
         next_(parent != nullptr ? *parent : *occasion.proposal.key) {
     if (kind_ == Ceremony::import) scale_for_import(next_, occasion.members->n());
     if (occasion.proposal.moves()) {
-      scale_for_reshare(next_, occasion.proposal.dealer_numbers(), occasion.old_members->n(),
+      scale_for_reshare(next_, numbers_of(occasion.proposal.dealers), occasion.old_members->n(),
                         *occasion.members);
     }
     if (kind_ != Ceremony::refresh) next_.commitments.assign(k_, {});
@@ -71,7 +71,7 @@ class KeyChange final : public Change {
   }
 
   ReshareWeight weight(NodeId dealer) const {
-    return {occasion_.proposal.dealer_numbers(), dealer, occasion_.old_members->n(),
+    return {numbers_of(occasion_.proposal.dealers), dealer, occasion_.old_members->n(),
             occasion_.members->n()};
   }
 

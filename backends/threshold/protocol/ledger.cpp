@@ -76,6 +76,12 @@ HoldingPtr Ledger::current(const ItemId& id) const {
   return item == nullptr ? nullptr : item->current;
 }
 
+HoldingPtr Ledger::parent_for(Ceremony kind, const ItemId& id) const {
+  if (kind != Ceremony::restore) return current(id);
+  const auto found = backed_up.find(id);
+  return found == backed_up.end() ? nullptr : found->second.holding;
+}
+
 Version Ledger::highest_joined(const ItemId& id) const {
   const LedgerItem* item = find(id);
   return std::max(joined_before_start_, item == nullptr ? Version{} : item->joined);

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "threshold/protocol/member.hpp"
+#include "threshold/protocol/driver.hpp"
 
 namespace qhsm::threshold {
 
@@ -23,7 +23,6 @@ struct LedgerItem {
   Version joined;                       // The highest.
   Steady born = 0;  // Of the current version; for an unfinished key, when it was stored or loaded.
   bool lost = false;  // A certified version above it is not here.
-
   bool unfinished = false;  // A new key, whose first version is not certified yet.
 
   bool alarmed() const { return uncertified.size() >= kMaxUncertified; }
@@ -56,6 +55,8 @@ class Ledger {
   const std::map<ItemId, LedgerItem>& items() const { return items_; }
   const LedgerItem* find(const ItemId& id) const;
   HoldingPtr current(const ItemId& id) const;
+  // The share to deal from: in a restore the one from a backup, otherwise the current one. Or null.
+  HoldingPtr parent_for(Ceremony kind, const ItemId& id) const;
   // The newest committee's epoch record, or null.
   HoldingPtr epoch() const { return current(committee_); }
   Version highest_joined(const ItemId& id) const;

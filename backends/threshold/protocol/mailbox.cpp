@@ -51,9 +51,4 @@ void Mailbox::note_end(const Digest& proposal, const std::optional<Objection>& o
   }
 }
 
-const std::optional<Objection>* Mailbox::end_of(const Digest& proposal) const {
-  const auto found = ended_.find(proposal);
-  return found == ended_.end() ? nullptr : &found->second;
-}
-
 }  // namespace qhsm::threshold

@@ -25,8 +25,11 @@ class Mailbox {
 
   // `objection` is empty if it succeeded.
   void note_end(const Digest& proposal, const std::optional<Objection>& objection);
-  // Null if the proposal is not known to have ended.
-  const std::optional<Objection>* end_of(const Digest& proposal) const;
+  bool has_ended(const Digest& proposal) const { return ended_.contains(proposal); }
+  // Of one that has ended.
+  const std::optional<Objection>& objection_to(const Digest& proposal) const {
+    return ended_.at(proposal);
+  }
 
  private:
   std::map<IdentityKey, std::deque<Early>> early_;

@@ -3,112 +3,23 @@
 // be one that signs: a call may take as long as one batch's exponentiations.
 #pragma once
 
-#include <string>
-
-#include "threshold/protocol/holding.hpp"
-#include "threshold/protocol/random.hpp"
+#include "threshold/protocol/backup.hpp"
+#include "threshold/protocol/running.hpp"
+#include "threshold/protocol/upkeep.hpp"
 
 namespace qhsm::threshold {
-
-// The numbers are sent: add to the end only.
-enum class Ceremony : std::uint8_t { set_up, import, generate, refresh, reshare, restore };
-
-// The driver's name for a request, which Driver::finished gives back.
-using Ticket = std::uint64_t;
-
-struct Failure {
-  Check check = Check::timeout;
-  // A node that failed a check, stayed silent, or refused to go on.
-  std::optional<IdentityKey> culprit;
-  std::string text;
-  bool hearsay = false;  // Another node says so; this one has not seen the fault itself.
-};
-
-// A row of the node's store. The driver treats both parts as opaque, and encrypts the value.
-struct Row {
-  Bytes key;
-  std::optional<SecretBytes> value;  // Empty to erase the row.
-};
-
-// The effects. None may call back into the Member.
-class Driver {
- public:
-  virtual ~Driver() = default;
-
-  // Best effort: a message may be lost, late or repeated, and is sent again if need be. If `epoch`
-  // is set the message holds secrets, and may go only over a connection on which `to` has proved
-  // its key in the epoch record with that hash, and this node has proved its own. Hold it until
-  // then, or drop it.
-  virtual void send(const IdentityKey& to, SecretBytes message, std::optional<Digest> epoch) = 0;
-  // All or nothing, and durable on return. If it throws, the exception leaves the Member's call,
-  // and the Member stays usable.
-  virtual void store(std::span<const Row> rows) = 0;
-  // From now on serve this version; null if the item is gone. Also called for what load() finds.
-  virtual void serve(const ItemId& id, HoldingPtr holding) = 0;
-  // With the identity key.
-  virtual Signature sign(ByteView text) = 0;
-  // Whether the admins' `order`, which came with a proposal, allows this kind of ceremony under
-  // `members` now. One order covers many proposals. `kind` is refresh, reshare or restore.
-  virtual bool authorises(ByteView order, Ceremony kind, const Membership& members) = 0;
-  // A request is over. `key` is set if it was create() and it succeeded.
-  virtual void finished(Ticket ticket, const std::optional<Failure>& failure, HoldingPtr key) = 0;
-  // For logs and metrics: a ceremony failed and will be tried again, or a peer's message was bad.
-  virtual void trouble(const Failure& failure) = 0;
-
-  // What the driver keeps about a key besides its record, such as its description and whether it is
-  // retired. At most kMaxNoteSize. It goes with a reshare or a backup, and a new member is given
-  // the k dealers' notes just before it stores its share. Up to k-1 of them may be lies.
-  virtual Bytes note(const ItemId& id) = 0;
-  virtual void adopt(const ItemId& id, std::span<const Bytes> notes) = 0;
-};
-inline constexpr std::size_t kMaxNoteSize = std::size_t{256} << 10;
-
-struct MemberSettings {
-  IdentityKey identity{};
-  Random random = nullptr;
-  Millis epoch = 300'000;
-  Millis timeout = 10'000;  // For one attempt at one ceremony.
-  std::size_t batch = kMaxBatch;
-};
-
-struct MemberStatus {
-  std::size_t keys = 0;
-  std::size_t keys_to_reshare = 0;  // Under a superseded committee.
-  std::size_t uncertified = 0;      // Versions that are signed and still wait for a certificate.
-  std::optional<Version> oldest;    // Of the keys and the current epoch record.
-  bool set_up = false;              // The newest committee has its epoch record.
-  std::vector<ItemId> alarms;       // Items with 8 uncertified versions.
-  bool rolled_back = false;         // It has seen a certificate for a version that it has lost.
-  std::uint64_t switches = 0;       // Since the start: certificates acted on, and attempts failed.
-  std::uint64_t failures = 0;
-  // Keys whose making failed over a minute ago. Their shares are never refreshed: purge them.
-  std::vector<ItemId> unfinished;
-};
-
-// A new node that deals, in a restore, from the backup of an old one.
-struct StandIn {
-  IdentityKey old_node{};
-  IdentityKey new_node{};
-};
-
-struct Backup {
-  // The same on all nodes if and only if their backups fit together.
-  Digest contents{};
-  std::size_t keys = 0;
-  // Shares in the clear: seal each part to the custodian. Each is under 8 MiB.
-  std::vector<SecretBytes> parts;
-};
 
 // `now` is the wall clock. It may jump.
 class Member {
  public:
-  Member(const MemberSettings& settings, Driver& driver);
-  ~Member();
+  Member(const MemberSettings& settings, Driver& driver) : settings_(settings), driver_(driver) {}
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
 
   // Each accepted group file, oldest first, including those that this node is not in. Set-up starts
   // by itself once the newest has no epoch record.
   void add_membership(MembershipPtr members);
-  void set_epoch(Millis epoch);
+  void set_epoch(Millis epoch) { settings_.epoch = epoch; }
   // At the start, after the memberships: each stored row, in any order.
   void load(ByteView key, ByteView value, Millis now);
 
@@ -130,14 +41,8 @@ class Member {
   // is a share of a real key. Does nothing, and is false, once this node has seen it certified.
   bool withdraw(const ItemId& id, const IdentityKey& owner);
 
-  // The next three are for one node, which then proposes batches to the others with `order`, which
-  // the driver has checked. Each gives up after `patience` without progress, and may be repeated.
-  void refresh(Ticket ticket, Bytes order, Millis patience, Millis now);
-  // Moves to the newest committee every key that this node holds under an earlier one.
-  void reshare(Ticket ticket, Bytes order, Millis patience, Millis now);
-  // Needs k stand-ins, this node among them, that have each loaded a different node's backup.
-  void restore(Ticket ticket, Bytes order, std::vector<StandIn> stand_ins, Millis patience,
-               Millis now);
+  // Call it on one node, which then proposes batches to the others. A job may be repeated.
+  void carry_out(const AdminJob& job, Millis now);
 
   // Also keeps this node out of refreshes for `pause`, which stops them for all: so if the nodes'
   // backups differ, asking again within that time makes them agree.
@@ -150,8 +55,32 @@ class Member {
   MemberStatus status() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void set_clock(Millis wall);
+  // Runs `body`, which may move a ceremony on, and then whatever has become due.
+  void event(Millis wall, const std::function<void()>& body);
+  // Takes a joined ceremony's first step, and then the messages that came early.
+  void start(const Digest& hash, const std::function<void(Attempt&)>& first_step);
+  void propose();
+  // Unless it objects, the ticket is finished or a ceremony has it.
+  std::optional<Objection> begin_creation(Ticket ticket, const IdentityKey& client,
+                                          ByteView encoded);
+
+  void dispatch(const IdentityKey& from, const std::optional<Digest>& epoch, ByteView encoded);
+  void consider(const IdentityKey& from, ByteView encoded);
+  // Brings whichever of the two nodes is behind up to date.
+  void catch_up(const IdentityKey& proposer, const Proposal& proposal);
+  void reply(const IdentityKey& to, const AskMessage& question);
+  // Tells a node that is still at a ceremony that has ended why it failed, if it did.
+  void remind(const IdentityKey& to, const Digest& hash);
+
+  MemberSettings settings_;
+  Driver& driver_;
+  Moment now_;
+  Ledger ledger_{settings_.identity, driver_};
+  Agenda agenda_{settings_, ledger_, driver_};
+  Mailbox mailbox_;
+  Running running_{settings_, now_, ledger_, agenda_, mailbox_, driver_};
+  Steady upkeep_at_ = 0, paused_until_ = 0;
 };
 
 }  // namespace qhsm::threshold

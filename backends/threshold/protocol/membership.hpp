@@ -47,6 +47,12 @@ void check_node_set(const NodeSet& set, unsigned size, const Membership& members
 std::vector<NodeSet> subsets(const NodeSet& from, unsigned size);
 NodeSet all_nodes(unsigned n);
 
+NodeSet nodes_of(const auto& by_node) {
+  NodeSet set;
+  for (const auto& entry : by_node) set.push_back(entry.first);
+  return set;
+}
+
 // Fixed when a key is made.
 struct Uses {
   bool sign = false;

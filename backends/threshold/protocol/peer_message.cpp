@@ -94,4 +94,10 @@ CeremonyMessage decode_ceremony_message(ByteView encoded) {
   return message;
 }
 
+const Digest& proposal_of(const CeremonyMessage& message) {
+  if (const auto* dealing = std::get_if<DealMessage>(&message)) return dealing->proposal;
+  if (const auto* vote = std::get_if<VoteMessage>(&message)) return vote->proposal;
+  return std::get<ObjectMessage>(message).proposal;
+}
+
 }  // namespace qhsm::threshold

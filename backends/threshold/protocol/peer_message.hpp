@@ -2,6 +2,7 @@
 #pragma once
 
 #include "threshold/protocol/dealing.hpp"
+#include "threshold/protocol/driver.hpp"
 
 namespace qhsm::threshold {
 
@@ -46,5 +47,13 @@ using CeremonyMessage = std::variant<ProposeMessage, DealMessage, VoteMessage, O
 SecretBytes encode(const CeremonyMessage& message);
 // Throws MalformedCbor or Abort.
 CeremonyMessage decode_ceremony_message(ByteView encoded);
+
+// The hash of the proposal that a dealing, a vote or an objection is about.
+const Digest& proposal_of(const CeremonyMessage& message);
+
+// For any message but a dealing: the rest hold no secret, and need no epoch proof.
+inline void send_plain(Driver& driver, const IdentityKey& to, const CeremonyMessage& message) {
+  driver.send(to, encode(message), std::nullopt);
+}
 
 }  // namespace qhsm::threshold

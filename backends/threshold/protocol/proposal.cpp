@@ -36,7 +36,7 @@ void check_fields(const Proposal& proposal) {
 
 }  // namespace
 
-NodeSet Proposal::dealer_numbers() const {
+NodeSet numbers_of(const std::vector<Dealer>& dealers) {
   NodeSet numbers;
   for (const Dealer& dealer : dealers) numbers.push_back(dealer.number);
   return numbers;

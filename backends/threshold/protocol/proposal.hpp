@@ -1,13 +1,18 @@
+// The message that starts a ceremony.
 #pragma once
 
-#include "threshold/protocol/member.hpp"
+#include "threshold/protocol/certificate.hpp"
 
 namespace qhsm::threshold {
+
+// The numbers are sent: add to the end only.
+enum class Ceremony : std::uint8_t { set_up, import, generate, refresh, reshare, restore };
 
 struct Dealer {
   NodeId number = 0;     // In the membership of the parents.
   IdentityKey holder{};  // That node, or in a restore its stand-in.
 };
+NodeSet numbers_of(const std::vector<Dealer>& dealers);
 
 struct Proposal {
   Ceremony kind = Ceremony::set_up;
@@ -21,7 +26,6 @@ struct Proposal {
 
   bool creates() const { return kind == Ceremony::import || kind == Ceremony::generate; }
   bool moves() const { return kind == Ceremony::reshare || kind == Ceremony::restore; }
-  NodeSet dealer_numbers() const;
 };
 
 Bytes encode(const Proposal& proposal);

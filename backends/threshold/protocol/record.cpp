@@ -19,11 +19,7 @@ bool is_splittable_type(const PublicKey& key) {
 
 EpochRecord read_epoch(CborReader& in) {
   in.array_of(2);
-  EpochRecord epoch;
-  epoch.epoch_keys = read_up_to(kMaxNodes, in, read_signing_key);
-  epoch.seed_hashes = read_up_to(kMaxSeedSets, in, read_hash);
-
-  return epoch;
+  return {read_up_to(kMaxNodes, in, read_signing_key), read_up_to(kMaxSeedSets, in, read_hash)};
 }
 
 }  // namespace

@@ -1,17 +1,13 @@
-// The public state of a group: a record for each key, the epoch record, and their certificates.
-// Readers throw MalformedCbor or Abort, but leave costly checks to verify(), after the signatures.
+// The public state of a group: a record for each key, and the epoch record. Readers throw
+// MalformedCbor or Abort.
 #pragma once
 
 #include <compare>
-#include <functional>
 #include <variant>
 
 #include "threshold/protocol/abort.hpp"
 
 namespace qhsm::threshold {
-
-// The most records that one ceremony changes, and so that one certificate lists.
-inline constexpr std::size_t kMaxBatch = 32;
 
 struct Version {
   std::uint64_t generation = 0;
@@ -57,30 +53,6 @@ struct Record {
 };
 Digest hash_of(const Record& record);
 
-// Every member's signature on one list of record hashes.
-struct Certificate {
-  std::vector<Digest> records;
-  std::vector<Signature> signatures;
-};
-// What a member signs with its identity key.
-Bytes vote_text(const std::vector<Digest>& records);
-bool signed_by(const IdentityKey& key, ByteView text, const Signature& signature);
-
-// Trust it only after verify().
-struct CertifiedRecord {
-  Record record;
-  Digest hash{};  // hash_of(record)
-  std::shared_ptr<const Certificate> certificate;
-};
-
-// Throws Abort unless the record was made under `members`, fits their shape and is certified by all
-// of them. The caller finds `members` by Record::group or by the version's generation.
-void verify(const CertifiedRecord& certified, const Membership& members);
-// The same for many, checking a certificate that neighbours share only once. `find` returns null
-// for a group file that it does not know.
-using FindMembership = std::function<MembershipPtr(const Digest& group)>;
-void verify(std::span<const CertifiedRecord> list, const FindMembership& find);
-
 void write(CborWriter& out, const Version& version);
 Version read_version(CborReader& in);
 void write(CborWriter& out, const KeyRecord& key);
@@ -90,10 +62,5 @@ KeyRecord read_key_outline(CborReader& in);
 void check_key_record(const KeyRecord& key);
 void write(CborWriter& out, const Record& record);
 Record read_record(CborReader& in);
-void write(CborWriter& out, const CertifiedRecord& certified);
-CertifiedRecord read_certified_record(CborReader& in);
-// A certificate that neighbours share is written once.
-void write(CborWriter& out, std::span<const CertifiedRecord> list);
-std::vector<CertifiedRecord> read_certified_records(CborReader& in, std::size_t at_most = SIZE_MAX);
 
 }  // namespace qhsm::threshold

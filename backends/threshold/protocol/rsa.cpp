@@ -4,7 +4,7 @@
 
 #include "crypto/modexp.hpp"
 #include "threshold/protocol/codec.hpp"
-#include "threshold/protocol/curve.hpp"
+#include "threshold/protocol/lagrange.hpp"
 #include "threshold/protocol/residue.hpp"
 #include "threshold/protocol/wiped.hpp"
 

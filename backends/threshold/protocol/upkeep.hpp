@@ -19,6 +19,19 @@ std::vector<ItemId> spent_epochs(const Ledger& ledger);
 // that no refresh would ever replace.
 std::vector<ItemId> repeated_imports(const Ledger& ledger, Steady now);
 
+struct MemberStatus {
+  std::size_t keys = 0;
+  std::size_t keys_to_reshare = 0;  // Under a superseded committee.
+  std::size_t uncertified = 0;      // Versions that are signed and still wait for a certificate.
+  std::optional<Version> oldest;    // Of the keys and the current epoch record.
+  bool set_up = false;              // The newest committee has its epoch record.
+  std::vector<ItemId> alarms;       // Items with 8 uncertified versions.
+  bool rolled_back = false;         // It has seen a certificate for a version that it has lost.
+  std::uint64_t switches = 0;       // Since the start: certificates acted on, and attempts failed.
+  std::uint64_t failures = 0;
+  // Keys whose making failed over a minute ago. Their shares are never refreshed: purge them.
+  std::vector<ItemId> unfinished;
+};
 MemberStatus status_of(const Ledger& ledger, Steady now);
 
 }  // namespace qhsm::threshold

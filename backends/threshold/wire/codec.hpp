@@ -8,7 +8,7 @@
 #include <string>
 #include <tuple>
 
-#include "threshold/protocol/record.hpp"
+#include "threshold/protocol/certificate.hpp"
 
 namespace qhsm::wire {
 

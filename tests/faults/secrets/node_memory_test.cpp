@@ -7,7 +7,7 @@
 #include "threshold/local_group.hpp"
 #include "threshold/node/opened_node.hpp"
 #include "threshold/node/rows.hpp"
-#include "threshold/protocol/record.hpp"
+#include "threshold/protocol/certificate.hpp"
 #include "threshold/wire/key_file.hpp"
 
 namespace qhsm::test {

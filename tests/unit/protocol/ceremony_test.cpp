@@ -160,7 +160,7 @@ TEST(Refresh, RivalProposersAllFinish) {
       return true;
     };
     for (const auto& machine : cluster.machines) {
-      machine->member->refresh(1000, kOrder, 20'000, cluster.now);
+      machine->member->carry_out({1000, Ceremony::refresh, kOrder, 20'000}, cluster.now);
     }
     for (const auto& machine : cluster.machines) {
       ASSERT_TRUE(cluster.run_until([&] { return machine->outcomes.contains(1000); }));
@@ -222,7 +222,7 @@ TEST(Purge, OnOneNodeOrInMidCeremonyHoldsUpNoOtherKey) {
     packet.delay = is<DealMessage>(packet) ? 100 : 0;
     return true;
   };
-  cluster.node(1).member->refresh(1000, kOrder, 5000, cluster.now);
+  cluster.node(1).member->carry_out({1000, Ceremony::refresh, kOrder, 5000}, cluster.now);
   cluster.run(50);
   cluster.node(2).member->purge({&purged, 1});
   cluster.run(10'000);

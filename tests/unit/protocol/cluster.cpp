@@ -260,32 +260,27 @@ std::optional<Failure> Cluster::create(const Creation& creation, const IdentityK
   return Failure{Check::timeout, {}, "a node did not answer"};
 }
 
-std::optional<Failure> Cluster::await(Machine& asked,
-                                      const std::function<void(Member&, Ticket)>& request) {
+std::optional<Failure> Cluster::carry_out(unsigned by, Ceremony kind, Millis patience,
+ const std::vector<StandIn>& stand_ins) {
+  Machine& asked = machine(by);
   const Ticket ticket = ++tickets_;
   const unsigned crashes = asked.crashes;
-  asked.call([&](Member& member) { request(member, ticket); });
+  asked.call([&](Member& member) { member.carry_out({ticket, kind, kOrder, patience, stand_ins}, now + asked.clock_offset); });
   run_until([&] { return asked.outcomes.contains(ticket) || asked.crashes != crashes; }, 600'000);
   if (!asked.outcomes.contains(ticket)) return Failure{Check::timeout, {}, "no answer"};
   return asked.outcomes.at(ticket).failure;
 }
 
 std::optional<Failure> Cluster::refresh(unsigned by, Millis patience) {
-  return await(machine(by), [&](Member& member, Ticket ticket) {
-    member.refresh(ticket, kOrder, patience, now + machine(by).clock_offset);
-  });
+  return carry_out(by, Ceremony::refresh, patience);
 }
 
 std::optional<Failure> Cluster::reshare(unsigned by, Millis patience) {
-  return await(machine(by), [&](Member& member, Ticket ticket) {
-    member.reshare(ticket, kOrder, patience, now + machine(by).clock_offset);
-  });
+  return carry_out(by, Ceremony::reshare, patience);
 }
 
 std::optional<Failure> Cluster::restore(unsigned by, const std::vector<StandIn>& stand_ins) {
-  return await(machine(by), [&](Member& member, Ticket ticket) {
-    member.restore(ticket, kOrder, stand_ins, 30'000, now);
-  });
+  return carry_out(by, Ceremony::restore, 30'000, stand_ins);
 }
 
 ItemId Cluster::import(const KeyPair& pair, const Uses& uses) {

@@ -7,8 +7,7 @@
 #include <set>
 
 #include "threshold/protocol/creation.hpp"
-#include "threshold/protocol/peer_message.hpp"
-#include "threshold/protocol/proposal.hpp"
+#include "threshold/protocol/member.hpp"
 
 namespace qhsm::threshold::test {
 
@@ -136,7 +135,8 @@ class Cluster {
   std::function<void(Machine&, const HoldingPtr&)> on_serve;
 
  private:
-  std::optional<Failure> await(Machine& asked, const std::function<void(Member&, Ticket)>& request);
+  std::optional<Failure> carry_out(unsigned by, Ceremony kind, Millis patience,
+ const std::vector<StandIn>& stand_ins = {});
   void deliver_due();
 
   std::multimap<Millis, Packet> in_flight_;
