@@ -1,5 +1,7 @@
 #include "threshold/protocol/agenda.hpp"
 
+#include <algorithm>
+
 #include "threshold/protocol/admission.hpp"
 #include "threshold/protocol/dealing_group.hpp"
 #include "threshold/protocol/failure.hpp"
@@ -102,9 +104,8 @@ std::optional<Proposal> Agenda::next_ordered(Job& job, Moment now, const Activit
     return Proposal{.kind = Ceremony::set_up, .order = job.order};
   }
   const std::size_t waiting = job.backlog.size();
-  Proposal proposal{.kind = job.kind,
-                    .parents = next_batch(job.backlog, now, activity),
-                    .order = job.order};
+  Proposal proposal{
+      .kind = job.kind, .parents = next_batch(job.backlog, now, activity), .order = job.order};
   if (job.backlog.size() < waiting) job.progressed = now.steady;
   if (proposal.parents.empty()) return std::nullopt;
   if (proposal.moves()) {

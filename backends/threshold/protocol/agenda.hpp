@@ -73,8 +73,8 @@ class Agenda {
   const Ledger& ledger_;
   Driver& driver_;
   std::list<Job> jobs_;
-  std::optional<Backlog> sweep_;  // The refresh that is due, once it has begun.
-  std::map<ItemId, Steady> set_aside_;  // Items that some node refused, and until when.
+  std::optional<Backlog> sweep_;           // The refresh that is due, once it has begun.
+  std::map<ItemId, Steady> set_aside_;     // Items that some node refused, and until when.
   std::map<IdentityKey, unsigned> blame_;  // How often each has failed as a dealer.
   std::vector<Dealer> last_dealers_;
   Version to_exceed_;  // What a peer that objected has joined.

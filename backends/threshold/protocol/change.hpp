@@ -3,6 +3,7 @@
 #pragma once
 
 #include "threshold/protocol/dealing.hpp"
+#include "threshold/protocol/holding.hpp"
 #include "threshold/protocol/proposal.hpp"
 
 namespace qhsm::threshold {
@@ -20,8 +21,7 @@ class Change {
  public:
   virtual ~Change() = default;
 
-  // For members 1 to n.
-  virtual std::vector<Dealing> deal(NodeId dealer, const DealerDraws& draws) = 0;
+  virtual Deal deal(NodeId dealer, const DealerDraws& draws) = 0;
   // Once for each dealer; in an import the dealer is 0. Throws Abort.
   virtual void take(NodeId dealer, const Dealing& dealing, ValueChecks& deferred) = 0;
 

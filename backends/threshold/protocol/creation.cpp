@@ -31,14 +31,14 @@ Proposal new_proposal(Ceremony kind, const Membership& members, KeyRecord key, M
   return proposal;
 }
 
-// `dealings` is empty for a generation.
+// `shares` is empty for a generation.
 Creation creation_of(const Proposal& proposal, const Membership& members,
-                     const std::vector<Dealing>& dealings) {
+                     const std::vector<SecretBytes>& shares) {
   const Bytes encoded = encode(proposal);
   Creation creation{{proposal_hash(encoded), proposal.version, proposal.group, *proposal.key}};
   for (std::size_t i = 0; i < members.n(); ++i) {
-    creation.requests.push_back(encode(
-        CreationRequest{encoded, dealings.empty() ? ByteView() : dealings[i].value.expose()}));
+    creation.requests.push_back(
+        encode(CreationRequest{encoded, shares.empty() ? ByteView() : shares[i].expose()}));
   }
   return creation;
 }
@@ -99,11 +99,12 @@ Creation split_key(const Membership& members, const IdentityKey& owner, const Us
   Proposal proposal = new_proposal(Ceremony::import, members, key, now, random);
   return wiped([&] {
     const auto group = dealing_group(key, members.k);
-    const std::vector<Dealing> dealings =
+    Deal dealt =
         deal(*group, is_rsa ? rsa_secret(pair, key) : curve_secret(pair), group->public_constant(),
              members, {random, pair.secret.expose(), proposal_hash(encode(proposal))});
-    proposal.key->commitments = dealings.front().commitments;
-    return creation_of(proposal, members, dealings);
+    commit({&dealt, 1});
+    proposal.key->commitments = dealt.commitments;
+    return creation_of(proposal, members, dealt.values);
   });
 }
 

@@ -3,8 +3,8 @@
 // Creation.
 #pragma once
 
-#include "threshold/protocol/random.hpp"
 #include "threshold/protocol/certificate.hpp"
+#include "threshold/protocol/random.hpp"
 
 namespace qhsm::threshold {
 

@@ -1,22 +1,21 @@
 #include "threshold/protocol/curve.hpp"
 
-#include <openssl/obj_mac.h>
 #include <sodium.h>
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "crypto/openssl_number.hpp"
+#include "crypto/weierstrass.hpp"
 
 namespace qhsm::threshold {
 namespace {
 
 constexpr std::array<std::uint8_t, 32> kEdwardsIdentity{1};
 
-const PrimeGroup* new_weierstrass(int nid) {
-  const EC_GROUP* group = ec_group(nid);
-  return new PrimeGroup{Modulus(to_bytes(*EC_GROUP_get0_order(group))), group};
+const PrimeGroup* new_weierstrass(Curve name) {
+  const WeierstrassCurve& curve = WeierstrassCurve::of(name);
+  return new PrimeGroup{curve.order(), &curve, ec_group(curve_info(name).nid)};
 }
 
 Number number_from(const PrimeGroup& group, ByteView bytes) {
@@ -24,10 +23,6 @@ Number number_from(const PrimeGroup& group, ByteView bytes) {
   SecretBytes reversed(bytes);
   std::ranges::reverse(reversed.expose_for_write());
   return Number::from_bytes(reversed.expose());
-}
-
-Bignum secret_bignum(const Scalar& scalar) {
-  return to_secret_bignum(scalar.expose(), scalar.group().order.bits());
 }
 
 std::uint64_t magnitude(std::int64_t value) { return static_cast<std::uint64_t>(std::abs(value)); }
@@ -59,17 +54,16 @@ Point open_from(const std::map<NodeId, Point>& points, const NodeSet& set) {
 // Never destroyed, since a host may call the module from its exit handlers.
 const PrimeGroup& PrimeGroup::of(Curve curve) {
   if (curve == Curve::p256) {
-    static const PrimeGroup* const p256 = new_weierstrass(NID_X9_62_prime256v1);
+    static const PrimeGroup* const p256 = new_weierstrass(curve);
     return *p256;
   }
   if (curve == Curve::p384) {
-    static const PrimeGroup* const p384 = new_weierstrass(NID_secp384r1);
+    static const PrimeGroup* const p384 = new_weierstrass(curve);
     return *p384;
   }
   insist(curve == Curve::ed25519, Check::unusable_key);
   static const PrimeGroup* const ed25519 = new PrimeGroup{
-      Modulus(*from_hex("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed")),
-      nullptr};
+      Modulus(*from_hex("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed"))};
   return *ed25519;
 }
 
@@ -133,14 +127,12 @@ Point Point::generator(const PrimeGroup& group) {
 }
 
 Point Point::generator_times(const Scalar& scalar) {
-  Point product(scalar.group());
-  if (product.weierstrass_) {
-    check(EC_POINT_mul(scalar.group().weierstrass, product.weierstrass_.get(),
-                       secret_bignum(scalar).get(), nullptr, nullptr, new_bignum_context().get()),
-          "EC_POINT_mul");
-  } else if (crypto_scalarmult_ed25519_base_noclamp(product.edwards_.data(),
-                                                    scalar.encode().expose().data()) != 0) {
-    return identity(scalar.group());  // libsodium refuses a zero scalar.
+  const PrimeGroup& group = scalar.group();
+  if (group.curve != nullptr) return {group, group.curve->multiply_base(scalar.expose())};
+  Point product(group);
+  if (crypto_scalarmult_ed25519_base_noclamp(product.edwards_.data(),
+                                             scalar.encode().expose().data()) != 0) {
+    return identity(group);  // libsodium refuses a zero scalar.
   }
   return product;
 }
@@ -207,16 +199,10 @@ bool Point::operator==(const Point& other) const {
 
 Point Point::operator+(const Point& other) const {
   if (is_identity()) return other;
+  if (weierstrass_) return {*group_, group_->curve->add(*weierstrass_, *other.weierstrass_)};
   Point sum(*group_);
-  if (weierstrass_) {
-    check(EC_POINT_add(group_->weierstrass, sum.weierstrass_.get(), weierstrass_.get(),
-                       other.weierstrass_.get(), nullptr),
-          "EC_POINT_add");
-  } else {
-    insist(
-        crypto_core_ed25519_add(sum.edwards_.data(), edwards_.data(), other.edwards_.data()) == 0,
-        Check::point);
-  }
+  insist(crypto_core_ed25519_add(sum.edwards_.data(), edwards_.data(), other.edwards_.data()) == 0,
+         Check::point);
   return sum;
 }
 
@@ -235,13 +221,10 @@ Point Point::negated() const {
 }
 
 Point Point::times(const Scalar& scalar) const {
+  if (weierstrass_) return {*group_, group_->curve->multiply(*weierstrass_, scalar.expose())};
   Point product(*group_);
-  if (weierstrass_) {
-    check(EC_POINT_mul(group_->weierstrass, product.weierstrass_.get(), nullptr, weierstrass_.get(),
-                       secret_bignum(scalar).get(), new_bignum_context().get()),
-          "EC_POINT_mul");
-  } else if (crypto_scalarmult_ed25519_noclamp(
-                 product.edwards_.data(), scalar.encode().expose().data(), edwards_.data()) != 0) {
+  if (crypto_scalarmult_ed25519_noclamp(product.edwards_.data(), scalar.encode().expose().data(),
+                                        edwards_.data()) != 0) {
     return identity(*group_);  // libsodium refuses a zero scalar, and the identity.
   }
   return product;

@@ -8,6 +8,9 @@
 
 struct ec_group_st;
 struct ec_point_st;
+namespace qhsm {
+class WeierstrassCurve;
+}
 
 namespace qhsm::threshold {
 
@@ -16,7 +19,9 @@ struct PrimeGroup {
   static const PrimeGroup& of(Curve curve);
 
   Modulus order;
-  const ec_group_st* weierstrass;  // Null for Ed25519.
+  // Both are null for Ed25519.
+  const WeierstrassCurve* curve = nullptr;
+  const ec_group_st* weierstrass = nullptr;
 };
 
 // A number modulo the order. It may be secret: it is wiped, and only inverse() takes variable time.
@@ -75,6 +80,8 @@ class Point {
 
  private:
   explicit Point(const PrimeGroup& group);
+  Point(const PrimeGroup& group, std::shared_ptr<ec_point_st> weierstrass)
+      : group_(&group), weierstrass_(std::move(weierstrass)) {}
   Point negated() const;
 
   const PrimeGroup* group_;

@@ -4,6 +4,14 @@
 namespace qhsm::threshold {
 namespace {
 
+Point evaluate_at(const PrimeGroup& group, std::span<const Bytes> commitments, NodeId i) {
+  Point sum = Point::decode_trusted(group, commitments.back());
+  for (std::size_t m = commitments.size() - 1; m-- > 0;) {
+    sum = Point::decode_trusted(group, commitments[m]) + sum.times_small(i);
+  }
+  return sum;
+}
+
 class CurveDealingGroup final : public DealingGroup {
  public:
   explicit CurveDealingGroup(const PublicKey& key)
@@ -31,16 +39,15 @@ class CurveDealingGroup final : public DealingGroup {
   void check_element(ByteView element, NodeId dealer) const override {
     Point::decode(group_, element, dealer);
   }
-  Bytes add(ByteView a, ByteView b) const override { return (point(a) + point(b)).encode(); }
+  Bytes add(ByteView a, ByteView b) const override {
+    if (a.empty() || b.empty()) return to_bytes(a.empty() ? b : a);
+    return (point(a) + point(b)).encode();
+  }
   Bytes weighted_element(ByteView element, const ReshareWeight& weight) const override {
     return point(element).times(factor(weight)).encode();
   }
   Bytes evaluate(std::span<const Bytes> commitments, NodeId i) const override {
-    Point sum = point(commitments.back());
-    for (std::size_t m = commitments.size() - 1; m-- > 0;) {
-      sum = point(commitments[m]) + sum.times_small(i);
-    }
-    return sum.encode();
+    return evaluate_at(group_, commitments, i).encode();
   }
   Bytes public_constant() const override { return public_key_; }
 
@@ -59,6 +66,10 @@ class CurveDealingGroup final : public DealingGroup {
 
 std::unique_ptr<DealingGroup> curve_dealing_group(const KeyRecord& key) {
   return std::make_unique<CurveDealingGroup>(key.public_key);
+}
+
+Point public_share(const KeyRecord& key, NodeId i) {
+  return evaluate_at(PrimeGroup::of(key.public_key.curve), key.commitments, i);
 }
 
 }  // namespace qhsm::threshold

@@ -1,5 +1,7 @@
 #include "threshold/protocol/dealing.hpp"
 
+#include <algorithm>
+
 namespace qhsm::threshold {
 
 SecretBytes DealerDraws::draw(std::string_view operation, std::size_t index,
@@ -10,25 +12,34 @@ SecretBytes DealerDraws::draw(std::string_view operation, std::size_t index,
   return drawn;
 }
 
-std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Bytes& constant,
-                          const Membership& members, const DealerDraws& draws) {
+Deal deal(const DealingGroup& group, const Number& v, const Bytes& constant,
+          const Membership& members, const DealerDraws& draws) {
+  Deal dealt;
+  if (!constant.empty()) dealt.commitments.push_back(constant);
   std::vector<Number> polynomial{v};
-  std::vector<CommitJob> jobs;
   for (unsigned m = 1; m < members.k; ++m) {
     polynomial.push_back(
         group.coefficient(draws.draw("dealing coefficient", m, group.draw_size()).expose()));
-    jobs.push_back({&group, polynomial.back()});
+    dealt.uncommitted.push_back({&group, polynomial.back()});
   }
-  std::vector<Bytes> commitments = commit_together(jobs);
-  if (!constant.empty()) commitments.insert(commitments.begin(), constant);
-
-  std::vector<Dealing> dealings;
   for (const NodeId i : all_nodes(members.n())) {
     Number value = polynomial.back();
     for (unsigned m = members.k - 1; m-- > 0;) value = group.multiply_add(value, i, polynomial[m]);
-    dealings.push_back({commitments, group.encode(value)});
+    dealt.values.push_back(group.encode(value));
   }
-  return dealings;
+  return dealt;
+}
+
+void commit(std::span<Deal> deals) {
+  std::vector<CommitJob> jobs;
+  for (const Deal& each : deals) std::ranges::copy(each.uncommitted, std::back_inserter(jobs));
+  const std::vector<Bytes> commitments = commit_together(jobs);
+  auto next = commitments.begin();
+  for (Deal& each : deals) {
+    for (; !each.uncommitted.empty(); each.uncommitted.pop_back()) {
+      each.commitments.push_back(*next++);
+    }
+  }
 }
 
 void ValueChecks::add(const DealingGroup& group, const Number& value, Bytes expected) {

@@ -23,9 +23,19 @@ struct Dealing {
   Bytes attachment;  // In a generation, the proof; in a reshare, the driver's note.
 };
 
-// Deals `v` to nodes 1 to n. The caller knows C_0, and passes the identity to leave it out.
-std::vector<Dealing> deal(const DealingGroup& group, const Number& v, const Bytes& constant,
-                          const Membership& members, const DealerDraws& draws);
+// What one dealer has for all nodes, for one item.
+struct Deal {
+  std::vector<Bytes> commitments;
+  std::vector<CommitJob> uncommitted;  // Values whose commitments have yet to be added to those.
+  std::vector<SecretBytes> values;     // For nodes 1 to n.
+  Bytes attachment;
+};
+
+// Deals `v`. The caller knows C_0, and passes the identity to leave it out.
+Deal deal(const DealingGroup& group, const Number& v, const Bytes& constant,
+          const Membership& members, const DealerDraws& draws);
+// Adds the missing commitments, which costs less for many deals together.
+void commit(std::span<Deal> deals);
 
 // The costly check, [f(i)] = sum of i^m C_m, gathered for all the items of one dealer's message.
 class ValueChecks {

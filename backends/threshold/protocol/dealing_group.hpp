@@ -2,7 +2,7 @@
 // secret numbers; elements are public encodings, and the empty one is the identity.
 #pragma once
 
-#include "threshold/protocol/lagrange.hpp"
+#include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/record.hpp"
 
 namespace qhsm::threshold {
@@ -55,6 +55,9 @@ std::unique_ptr<DealingGroup> rsa_dealing_group(const KeyRecord& key, unsigned k
 inline std::unique_ptr<DealingGroup> dealing_group(const KeyRecord& key, unsigned k) {
   return key.public_key.type == KeyType::rsa ? rsa_dealing_group(key, k) : curve_dealing_group(key);
 }
+
+// V_i, of a key on a curve.
+Point public_share(const KeyRecord& key, NodeId i);
 
 inline constexpr unsigned kMinSplitRsaBits = 1024;
 inline constexpr unsigned kMaxSplitRsaBits = 4096;

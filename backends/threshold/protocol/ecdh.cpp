@@ -15,10 +15,7 @@ const PrimeGroup& agreement_group(const KeyRecord& key) {
 // That Z_i is to the peer's point as the node's public share V_i is to G.
 ProofStatement statement(const CertifiedRecord& certified, NodeId node, const Point& peer,
                          const Point& product) {
-  const KeyRecord& key = certified.record.key();
-  const Point public_share = Point::decode_trusted(
-      peer.group(), curve_dealing_group(key)->evaluate(key.commitments, node));
-  return {certified.hash, node, {Point::generator(peer.group()), peer}, {public_share, product}};
+  return {certified.hash, node, public_share(certified.record.key(), node), {{peer, product}}};
 }
 
 }  // namespace

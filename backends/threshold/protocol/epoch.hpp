@@ -1,5 +1,5 @@
-// Epoch keys and ECDSA seeds. A node's epoch secret is the seed of its epoch key, then one ECDSA seed
-// for each set of k nodes that it is in, in lexicographic order.
+// Epoch keys and ECDSA seeds. A node's epoch secret is the seed of its epoch key, then one ECDSA
+// seed for each set of k nodes that it is in, in lexicographic order.
 #pragma once
 
 #include "threshold/protocol/holding.hpp"

@@ -17,21 +17,20 @@ class EpochChange final : public Change {
     secret_ = Shielded(SecretBytes(epoch_secret_size(members_)).expose());
   }
 
-  std::vector<Dealing> deal(NodeId dealer, const DealerDraws& draws) override {
+  Deal deal(NodeId dealer, const DealerDraws& draws) override {
     const SecretBytes key_seed = draws.draw("epoch key", 0, kSeedSize);
     SecretBytes secret = secret_.open();
     std::ranges::copy(key_seed.expose(), secret.expose_for_write().begin());
     secret_ = Shielded(secret.expose());
 
-    std::vector<Bytes> commitments{to_bytes(epoch_public_key(key_seed.expose()))};
-    std::vector<Dealing> dealings(members_.n());
+    Deal dealt{.commitments = {to_bytes(epoch_public_key(key_seed.expose()))}};
+    dealt.values.resize(members_.n());
     for (const std::size_t index : sets_led_by(dealer)) {
       const SecretBytes seed = draws.draw("ecdsa seed", index, kSeedSize);
-      commitments.push_back(to_bytes(seed_hash(seed.expose())));
-      for (const NodeId holder : sets_[index]) dealings[holder - 1].value.append(seed.expose());
+      dealt.commitments.push_back(to_bytes(seed_hash(seed.expose())));
+      for (const NodeId holder : sets_[index]) dealt.values[holder - 1].append(seed.expose());
     }
-    for (Dealing& dealing : dealings) dealing.commitments = commitments;
-    return dealings;
+    return dealt;
   }
 
   void take(NodeId dealer, const Dealing& dealing, ValueChecks& /*deferred*/) override {

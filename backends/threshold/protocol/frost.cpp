@@ -1,7 +1,6 @@
 #include "threshold/protocol/frost.hpp"
 
 #include "threshold/protocol/codec.hpp"
-#include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/dealing_group.hpp"
 #include "threshold/protocol/wiped.hpp"
 
@@ -142,51 +141,38 @@ FrostShare frost_sign(FrostNonces nonces, const FrostCommitments& commitments, C
   });
 }
 
-struct FrostCoordinator::State {
-  const KeyRecord& key;
-  ByteView message;
-  std::map<NodeId, Point> commitment_shares;
-  Point group_commitment;
-};
-
 FrostCoordinator::FrostCoordinator(const KeyRecord& key, const FrostCommitments& commitments,
                                    ByteView message)
-    : state_(std::make_unique<State>(State{key, message, {}, Point::identity(ed25519())})) {
+    : key_(key), message_(message), group_commitment_(Point::identity(ed25519())) {
   insist(commitments.size() == key.k() && commitments.begin()->first >= 1 &&
              commitments.rbegin()->first <= kMaxNodes,
          Check::node_set);
   const auto factors = binding_factors(key.public_key.value, commitments, hash_message(message));
   for (const auto& [node, commitment] : commitments) {
     const Point share = commitment_share(node, commitment, factors.at(node));
-    state_->commitment_shares.try_emplace(node, share);
-    state_->group_commitment = state_->group_commitment + share;
+    commitment_shares_.try_emplace(node, share);
+    group_commitment_ = group_commitment_ + share;
   }
 }
 
-FrostCoordinator::~FrostCoordinator() = default;
-
 Signature FrostCoordinator::aggregate(const std::map<NodeId, FrostShare>& shares) const {
-  const auto& [key, message, commitment_shares, group_commitment] = *state_;
-  const NodeSet signers = nodes_of(commitment_shares);
+  const NodeSet signers = nodes_of(commitment_shares_);
   insist(nodes_of(shares) == signers, Check::node_set);
   Scalar z = Scalar::of(ed25519(), 0);
   for (const auto& [node, share] : shares) z = z + Scalar::decode(ed25519(), share, node);
   Signature signature{};
-  std::ranges::copy(group_commitment.encode(), signature.begin());
+  std::ranges::copy(group_commitment_.encode(), signature.begin());
   std::ranges::copy(z.encode().expose(), signature.begin() + 32);
   IdentityKey public_key;
-  std::copy_n(key.public_key.value.begin(), public_key.size(), public_key.begin());
-  if (signed_by(public_key, message, signature)) return signature;
+  std::copy_n(key_.public_key.value.begin(), public_key.size(), public_key.begin());
+  if (signed_by(public_key, message_, signature)) return signature;
 
   // Section 5.4.
-  const Scalar c = challenge(group_commitment, public_key, message);
-  const auto group = curve_dealing_group(key);
+  const Scalar c = challenge(group_commitment_, public_key, message_);
   for (const auto& [node, share] : shares) {
-    const Point public_share =
-        Point::decode_trusted(ed25519(), group->evaluate(key.commitments, node));
+    const Scalar weight = c * Scalar::of(ed25519(), lagrange(signers, node));
     insist(Point::generator_times(Scalar::decode(ed25519(), share)) ==
-               commitment_shares.at(node) +
-                   public_share.times(c * Scalar::of(ed25519(), lagrange(signers, node))),
+               commitment_shares_.at(node) + public_share(key_, node).times(weight),
            Check::signature_share, node);
   }
   throw Abort(Check::signature_share);

@@ -1,8 +1,7 @@
 // FROST(Ed25519, SHA-512), RFC 9591, with the client as coordinator.
 #pragma once
 
-#include <map>
-
+#include "threshold/protocol/curve.hpp"
 #include "threshold/protocol/holding.hpp"
 #include "threshold/protocol/random.hpp"
 
@@ -48,14 +47,15 @@ class FrostCoordinator {
  public:
   // `key` and `message` must outlive it. Throws Abort, naming a node whose commitment is invalid.
   FrostCoordinator(const KeyRecord& key, const FrostCommitments& commitments, ByteView message);
-  ~FrostCoordinator();
 
   // The verified signature. Otherwise it throws Abort, naming the first node with a bad share.
   Signature aggregate(const std::map<NodeId, FrostShare>& shares) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  const KeyRecord& key_;
+  ByteView message_;
+  std::map<NodeId, Point> commitment_shares_;
+  Point group_commitment_;
 };
 
 }  // namespace qhsm::threshold

@@ -13,7 +13,6 @@ class KeyChange final : public Change {
         parent_(parent),
         held_(std::move(held)),
         next_(parent != nullptr ? *parent : *occasion.proposal.key) {
-    if (kind_ == Ceremony::import) scale_for_import(next_, occasion.members->n());
     if (occasion.proposal.moves()) {
       scale_for_reshare(next_, numbers_of(occasion.proposal.dealers), occasion.old_members->n(),
                         *occasion.members);
@@ -22,16 +21,15 @@ class KeyChange final : public Change {
     group_ = dealing_group(next_, k_);
   }
 
-  std::vector<Dealing> deal(NodeId dealer, const DealerDraws& draws) override {
+  Deal deal(NodeId dealer, const DealerDraws& draws) override {
     const Membership& members = *occasion_.members;
     if (kind_ == Ceremony::generate) {
       const Number v =
           group_->coefficient(draws.draw("generated key", 0, group_->draw_size()).expose());
       const Bytes constant = group_->commit(v);
-      const Bytes proof = prove(knowledge_of(constant, dealer), {curve(), v}, draws.random);
-      std::vector<Dealing> dealings = threshold::deal(*group_, v, constant, members, draws);
-      for (Dealing& dealing : dealings) dealing.attachment = proof;
-      return dealings;
+      Deal dealt = threshold::deal(*group_, v, constant, members, draws);
+      dealt.attachment = prove(knowledge_of(constant, dealer), {curve(), v}, draws.random);
+      return dealt;
     }
     const Number v = kind_ == Ceremony::refresh
                          ? Number::of(0)
@@ -45,8 +43,9 @@ class KeyChange final : public Change {
     const CheckedDealing checked = check_dealing(
         *group_, dealing, generated ? dealing.commitments.front() : required_constant(dealer), k_,
         occasion_.self, dealer, deferred);
-    if (generated)
+    if (generated) {
       check_proof(knowledge_of(checked.commitments.front(), dealer), dealing.attachment);
+    }
 
     for (unsigned m = 0; m < k_; ++m) {
       next_.commitments[m] = group_->add(next_.commitments[m], checked.commitments[m]);
@@ -82,10 +81,7 @@ class KeyChange final : public Change {
   }
 
   ProofStatement knowledge_of(ByteView constant, NodeId dealer) const {
-    return {occasion_.hash,
-            dealer,
-            {Point::generator(curve())},
-            {Point::decode_trusted(curve(), constant)}};
+    return {occasion_.hash, dealer, Point::decode_trusted(curve(), constant)};
   }
 
   const Occasion& occasion_;

@@ -22,7 +22,7 @@ struct LedgerItem {
   std::vector<HoldingPtr> uncertified;  // Signed; ascending, and above the current one.
   Version joined;                       // The highest.
   Steady born = 0;  // Of the current version; for an unfinished key, when it was stored or loaded.
-  bool lost = false;  // A certified version above it is not here.
+  bool lost = false;        // A certified version above it is not here.
   bool unfinished = false;  // A new key, whose first version is not certified yet.
 
   bool alarmed() const { return uncertified.size() >= kMaxUncertified; }

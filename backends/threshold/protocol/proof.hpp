@@ -1,5 +1,5 @@
-// A proof that one secret is the logarithm of each image to its base: of knowledge with one base
-// (Schnorr), of equality with two (Chaum-Pedersen).
+// A proof of knowledge of v, given v G (Schnorr); or that the same v takes a second base to its
+// image (Chaum-Pedersen).
 #pragma once
 
 #include "threshold/protocol/curve.hpp"
@@ -10,8 +10,11 @@ namespace qhsm::threshold {
 struct ProofStatement {
   Digest context{};
   NodeId prover = 0;
-  std::vector<Point> bases;
-  std::vector<Point> images;
+  Point image;  // v G
+  struct Second {
+    Point base, image;
+  };
+  std::optional<Second> second;
 };
 
 // c, then z.

@@ -1,5 +1,7 @@
 #include "threshold/protocol/round.hpp"
 
+#include "threshold/protocol/driver.hpp"
+
 namespace qhsm::threshold {
 
 std::vector<ItemId> items_of(const Occasion& occasion) {
@@ -42,23 +44,28 @@ std::optional<NodeId> Round::dealer_number(const IdentityKey& holder) const {
 
 std::vector<std::vector<Dealing>> Round::deal(NodeId dealer, const std::vector<Bytes>& notes,
                                               ByteView node_secret, Random random) {
-  std::vector<std::vector<Dealing>> by_member(occasion_.members->n());
+  std::vector<Deal> deals;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     SecretBytes secret(node_secret);
     // Seeds never derive from older seeds.
     if (held_[i] && held_[i]->record.is_key()) secret.append(Unshielded(held_[i]->secret).expose());
-    std::vector<Dealing> dealings =
-        changes_[i]->deal(dealer, {random, secret.expose(), occasion_.hash, items_[i]});
-    for (std::size_t member = 0; member < by_member.size(); ++member) {
-      if (!notes.empty()) dealings[member].attachment = notes.at(i);
-      by_member[member].push_back(std::move(dealings[member]));
+    deals.push_back(
+        changes_[i]->deal(dealer, {random, secret.expose(), occasion_.hash, items_[i]}));
+    if (!notes.empty()) deals.back().attachment = notes.at(i);
+  }
+  commit(deals);
+
+  std::vector<std::vector<Dealing>> by_member(occasion_.members->n());
+  for (std::size_t member = 0; member < by_member.size(); ++member) {
+    for (Deal& each : deals) {
+      by_member[member].push_back(
+          {each.commitments, std::move(each.values[member]), each.attachment});
     }
   }
   return by_member;
 }
 
 void Round::take(NodeId dealer, std::span<const Dealing> dealings) {
-  if (has_heard(dealer)) return;
   insist(dealings.size() == items_.size(), Check::malformed, dealer);
   ValueChecks value_checks;
   for (std::size_t i = 0; i < items_.size(); ++i) {

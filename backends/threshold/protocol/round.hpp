@@ -1,6 +1,7 @@
 // The dealing step of one ceremony, for all its items, at one node.
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "threshold/protocol/change.hpp"
@@ -27,7 +28,7 @@ class Round {
   // restore. `node_secret` keys the hedge, together with each item's old share.
   std::vector<std::vector<Dealing>> deal(NodeId dealer, const std::vector<Bytes>& notes,
                                          ByteView node_secret, Random random);
-  // After it throws Abort the round is of no more use. A dealer's second message is ignored.
+  // Once for each dealer. After it throws Abort the round is of no more use.
   void take(NodeId dealer, std::span<const Dealing> dealings);
   bool has_heard(NodeId dealer) const { return heard_.contains(dealer); }
   bool complete() const { return heard_.size() == std::max<std::size_t>(dealers_.size(), 1); }

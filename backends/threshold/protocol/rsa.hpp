@@ -38,7 +38,7 @@ class RsaCombiner {
   // `block` is below N and as long.
   RsaInput to_sign(ByteView block) const;
   // `secret`, which the nodes do not know, keys the hedge.
-  RsaInput to_decrypt(ByteView block, Random random, ByteView secret = {}) const;
+  RsaInput to_decrypt(ByteView block, Random random, ByteView secret) const;
 
   // Replies that named this version's record hash.
   using Replies = std::map<NodeId, Bytes>;

@@ -43,7 +43,8 @@ std::optional<Activity> Running::activity() const {
 
 std::optional<Failure> Running::delay() const {
   for (const auto& [hash, run] : runs_) {
-    if (const auto node = run.attempt->awaited()) return failure_of(ledger_, {Check::timeout, node});
+    if (const auto node = run.attempt->awaited())
+      return failure_of(ledger_, {Check::timeout, node});
   }
   return std::nullopt;
 }

@@ -194,11 +194,10 @@ TEST_F(CheatingDealer, InAGeneration) {
 }
 
 TEST_F(CheatingDealer, InAReshare) {
-  for (const KeyPair* pair : {&rsa_key(), static_cast<const KeyPair*>(nullptr)}) {
-    pair != nullptr ? hold(*pair) : hold(curve_key(Curve::ed25519));
-    std::vector<unsigned> machines{2, 3, 4};
-    if (pair == nullptr) machines = {2, 3, 5};
-    cluster.regroup(2, machines);
+  const KeyPair edwards = curve_key(Curve::ed25519);
+  for (const auto& [pair, newcomer] : {std::pair(&rsa_key(), 4U), {&edwards, 5}}) {
+    hold(*pair);
+    cluster.regroup(2, {2, 3, newcomer});
     cluster.await_set_up();
     cluster.tap = dealing_from(3, [](Dealing& d) { d.commitments[0] = d.commitments[1]; });
     expect_caught(cluster.reshare(3, 100), Check::constant_term, 3, 2);
@@ -590,7 +589,7 @@ TEST_F(CheatingClient, ThatReplaysARequestGetsTheSameKey) {
             fails(Check::key_changed));
 }
 
-// Node 3 takes its share and withholds its signature.
+// Node 3 never gets its share, so the other two sign a record that is never certified.
 class FailedImport : public CheatingClient {
  protected:
   ItemId fail_import() {

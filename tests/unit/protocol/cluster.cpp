@@ -261,11 +261,13 @@ std::optional<Failure> Cluster::create(const Creation& creation, const IdentityK
 }
 
 std::optional<Failure> Cluster::carry_out(unsigned by, Ceremony kind, Millis patience,
- const std::vector<StandIn>& stand_ins) {
+                                          const std::vector<StandIn>& stand_ins) {
   Machine& asked = machine(by);
   const Ticket ticket = ++tickets_;
   const unsigned crashes = asked.crashes;
-  asked.call([&](Member& member) { member.carry_out({ticket, kind, kOrder, patience, stand_ins}, now + asked.clock_offset); });
+  asked.call([&](Member& member) {
+    member.carry_out({ticket, kind, kOrder, patience, stand_ins}, now + asked.clock_offset);
+  });
   run_until([&] { return asked.outcomes.contains(ticket) || asked.crashes != crashes; }, 600'000);
   if (!asked.outcomes.contains(ticket)) return Failure{Check::timeout, {}, "no answer"};
   return asked.outcomes.at(ticket).failure;

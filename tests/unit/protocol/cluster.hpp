@@ -136,7 +136,7 @@ class Cluster {
 
  private:
   std::optional<Failure> carry_out(unsigned by, Ceremony kind, Millis patience,
- const std::vector<StandIn>& stand_ins = {});
+                                   const std::vector<StandIn>& stand_ins = {});
   void deliver_due();
 
   std::multimap<Millis, Packet> in_flight_;

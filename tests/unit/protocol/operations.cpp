@@ -147,7 +147,7 @@ Bytes rsa_reply(const Holding& key, ByteView input) {
 std::optional<Bytes> rsa_with(const Holdings& keys, ByteView block, bool blinded) {
   const RsaCombiner combiner(keys[0]->record.key(), *keys[0]->members);
   const RsaInput input =
-      blinded ? combiner.to_decrypt(block, seeded_random) : combiner.to_sign(block);
+      blinded ? combiner.to_decrypt(block, seeded_random, {}) : combiner.to_sign(block);
   std::vector<RsaJob> jobs;
   for (const HoldingPtr& key : keys) jobs.push_back({key.get(), input.sent});
   apply_rsa_shares(jobs);
