@@ -1,10 +1,12 @@
 #include "admin/key_kinds.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "framework/command.hpp"
 #include "object/key_attributes.hpp"
+#include "object/templates.hpp"
 
 namespace qhsm::cli {
 namespace {
@@ -70,6 +72,16 @@ std::string secret_kind_name(const Attributes& key) {
                      8 * key.number(CKA_VALUE_LEN).value_or(0));
 }
 
+// An asymmetric key can have no other uses than its natural ones.
+void require_possible(const char* use, CK_KEY_TYPE type) {
+  const std::vector<std::string> possible = uses_of(complete_template(
+      {Attribute::of_number(CKA_CLASS, CKO_PUBLIC_KEY), Attribute::of_number(CKA_KEY_TYPE, type)},
+      Origin::computed, false));
+  if (std::ranges::find(possible, use) != possible.end()) return;
+  throw UsageError(
+      fmt::format("a key of this type cannot {}; it can {}", use, fmt::join(possible, ", ")));
+}
+
 }  // namespace
 
 const KeyKind& key_kind(std::string_view name) {
@@ -113,6 +125,8 @@ void allow_uses(Attributes& key, const std::vector<std::string>& uses) {
   const CK_OBJECT_CLASS object_class = key.required_number(CKA_CLASS);
   for (const Use& use : kUses) {
     if (std::ranges::find(uses, use.name) == uses.end()) continue;
+    if (object_class != CKO_SECRET_KEY)
+      require_possible(use.name, key.required_number(CKA_KEY_TYPE));
     if (object_class != CKO_PUBLIC_KEY) key.set_flag(use.if_private, true);
     if (object_class != CKO_PRIVATE_KEY) key.set_flag(use.if_public, true);
   }

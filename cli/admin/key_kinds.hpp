@@ -23,7 +23,7 @@ std::string kind_name(const Attributes& key);
 // "sign", "decrypt", "derive" and "wrap".
 std::vector<std::string> all_uses();
 std::vector<std::string> uses_of(const Attributes& key);
-// For a key whose CKA_CLASS is set.
+// For a key whose class and type are set. Throws UsageError for a use that the type cannot have.
 void allow_uses(Attributes& key, const std::vector<std::string>& uses);
 
 }  // namespace qhsm::cli

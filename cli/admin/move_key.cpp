@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "crypto/hedge.hpp"
 #include "object/key_attributes.hpp"
 
 namespace qhsm::cli {
 namespace {
 
-// How much more than its file and PIN it takes to get this key from a token.
+// What a thief needs to get this key: the file and a PIN (0), also a device (1), or more (2).
 int protection(Token& token, const Item& key) {
   const std::shared_ptr<Backend> backend = token.backend();
   if (key.is(CKO_PRIVATE_KEY) && !backend->can_export()) return 2;
@@ -57,14 +59,13 @@ std::vector<Item> certificates_where(Token& token, CK_ATTRIBUTE_TYPE type, ByteV
 // Other keys may need these too, so they are copied and not moved.
 std::vector<Item> issuers_of(Token& token, const std::vector<Item>& companions) {
   std::vector<Item> chain = companions;
-  std::set<CK_OBJECT_HANDLE> seen;
-  for (const Item& item : chain) seen.insert(item.handle);
+  // A self-signed certificate ends its chain, whatever other certificates have its subject.
+  std::set<std::string_view> subjects;
+  for (const Item& item : chain) subjects.insert(text_of(item.attributes().bytes(CKA_SUBJECT)));
   for (std::size_t i = 0; i < chain.size(); ++i) {
     const ByteView issuer = chain[i].attributes().bytes(CKA_ISSUER);
-    if (issuer.empty()) continue;
-    for (Item& found : certificates_where(token, CKA_SUBJECT, issuer)) {
-      if (seen.insert(found.handle).second) chain.push_back(std::move(found));
-    }
+    if (issuer.empty() || !subjects.insert(text_of(issuer)).second) continue;
+    std::ranges::move(certificates_where(token, CKA_SUBJECT, issuer), std::back_inserter(chain));
   }
   return {chain.begin() + std::ssize(companions), chain.end()};
 }
@@ -112,7 +113,6 @@ void check_move(Token& from, const StoredKey& key, Token& to) {
 }
 
 Attributes move_key(Token& from, const StoredKey& key, Token& to) {
-  check_move(from, key, to);
   require_unused_name(to, key.main.attributes());
   const Handles copies = create_objects({to}, copies_of(from, key, to), Origin::migrated);
   std::shared_ptr<const Object> copy;

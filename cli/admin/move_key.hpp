@@ -8,8 +8,9 @@ namespace qhsm::cli {
 // token that protects it at least as well.
 void check_move(Token& from, const StoredKey& key, Token& to);
 
-// Copies the key with its companions and their chain, proves the stored copy by using it, and only
-// then destroys the original. The user is logged in to both. Returns the copy's attributes.
+// After check_move, with the user logged in to both: copies the key with its companions and their
+// chain, proves the stored copy by using it, and only then destroys the original. Returns the
+// copy's attributes.
 Attributes move_key(Token& from, const StoredKey& key, Token& to);
 
 }  // namespace qhsm::cli

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "admin/new_certificates.hpp"
 #include "crypto/hedge.hpp"
-#include "formats/certificate.hpp"
 #include "object/key_attributes.hpp"
 #include "object/secret_key_types.hpp"
 #include "token/keys.hpp"
@@ -11,19 +13,17 @@
 namespace qhsm::cli {
 namespace {
 
-Attributes name_for(Token& token, const NewKey& wanted, const PublicKey* key = nullptr,
-                    bool is_private_half = false) {
+Bytes random_id() {
   Bytes id(16);
-  if (wanted.id) {
-    id = *wanted.id;
-  } else if (key != nullptr) {
-    id = key_identifier(*key);
-  } else {
-    random_bytes("key id", id);
-  }
+  random_bytes("key id", id);
+  return id;
+}
+
+Attributes name_for(Token& token, const NewKey& wanted, const Bytes& default_id,
+                    const PublicKey* private_half_of = nullptr) {
   Attributes name{Attribute::of_bytes(CKA_LABEL, bytes_of(wanted.label)),
-                  Attribute::of_bytes(CKA_ID, id)};
-  if (!wanted.may_repeat_name) require_unused_name(token, name, is_private_half ? key : nullptr);
+                  Attribute::of_bytes(CKA_ID, wanted.id.value_or(default_id))};
+  if (!wanted.may_repeat_name) require_unused_name(token, name, private_half_of);
   return name;
 }
 
@@ -44,27 +44,25 @@ Attributes half_template(const NewKey& wanted, const Attributes& name, CK_OBJECT
   return half;
 }
 
-bool has_object(Token& token, const Attributes& wanted) {
-  return !find_items(token, wanted).items.empty();
+bool has_public_key(Token& token, Attributes name, const PublicKey& key) {
+  name.set_number(CKA_CLASS, CKO_PUBLIC_KEY).set_bytes(CKA_PUBLIC_KEY_INFO, to_spki(key));
+  return !find_items(token, name).items.empty();
 }
 
-// Adds nothing if the token has this certificate under this ID.
-void add_certificate(std::vector<Attributes>& templates, Token& token, const Bytes& der,
-                     const CertificateFacts& facts, const Attributes& name) {
-  Attributes certificate;
-  certificate.set_number(CKA_CLASS, CKO_CERTIFICATE).set_bytes(CKA_VALUE, der);
-  if (name.has(CKA_ID)) certificate.set_bytes(CKA_ID, name.bytes(CKA_ID));
-  if (has_object(token, certificate)) return;
-  certificate.set_number(CKA_CERTIFICATE_TYPE, CKC_X_509)
-      .set_flag(CKA_TOKEN, true)
-      .set_bytes(CKA_SUBJECT, facts.subject)
-      .set_bytes(CKA_ISSUER, facts.issuer)
-      .set_bytes(CKA_SERIAL_NUMBER, facts.serial)
-      .set_bytes(CKA_LABEL,
-                 bytes_of(facts.common_name.empty() ? facts.subject_text : facts.common_name))
-      .set_bytes(CKA_ID, facts.public_key ? key_identifier(*facts.public_key) : Bytes())
-      .set_all(name);
-  templates.push_back(std::move(certificate));
+std::vector<NewCertificate> chain_in(const KeyFile& file, const PublicKey& key,
+                                     const Attributes& name) {
+  std::vector<NewCertificate> chain;
+  bool has_own = false;
+  for (const Bytes& der : file.certificates) {
+    NewCertificate& certificate = chain.emplace_back(NewCertificate{read_certificate(der)});
+    if (certificate.facts.public_key != key) continue;
+    certificate.name = name;
+    has_own = true;
+  }
+  if (has_own || chain.empty()) return chain;
+  throw std::runtime_error(
+      "none of the file's certificates is for its key; import the key from a file of its own, and "
+      "the certificates with 'qhsm cert import'");
 }
 
 Attributes recorded(Token& token, const char* action, CK_OBJECT_HANDLE handle) {
@@ -80,7 +78,7 @@ Attributes store_key(Token& token, std::vector<Attributes> templates) {
 }  // namespace
 
 Attributes generate_new_key(Token& token, const NewKey& wanted, const KeyKind& kind) {
-  const Attributes name = name_for(token, wanted);
+  const Attributes name = name_for(token, wanted, random_id());
   const CK_MECHANISM mechanism{kind.generator, nullptr, 0};
   if (kind.is_secret) {
     Attributes key = key_template(wanted, name, CKO_SECRET_KEY, kind.type);
@@ -102,30 +100,18 @@ Attributes generate_new_key(Token& token, const NewKey& wanted, const KeyKind& k
 Attributes import_key(Token& token, const NewKey& wanted, const KeyFile& file) {
   if (file.hmac_key) return import_secret_key(token, wanted, key_kind("hmac"), *file.hmac_key);
   const PublicKey& key = file.private_key ? file.private_key->public_key : file.public_key.value();
-  const Attributes name = name_for(token, wanted, &key, file.private_key.has_value());
+  const Attributes name =
+      name_for(token, wanted, key_identifier(key), file.private_key ? &key : nullptr);
   std::vector<Attributes> templates;
   if (file.private_key) {
     templates.push_back(half_template(wanted, name, CKO_PRIVATE_KEY, key));
     templates.back().set_all(secret_attributes(*file.private_key));
   }
-  Attributes same_public_key{Attribute::of_number(CKA_CLASS, CKO_PUBLIC_KEY),
-                             Attribute::of_bytes(CKA_PUBLIC_KEY_INFO, to_spki(key))};
-  if (!file.private_key ||
-      (wanted.with_public_key && !has_object(token, same_public_key.set_all(name)))) {
+  if (!file.private_key || (wanted.with_public_key && !has_public_key(token, name, key))) {
     templates.push_back(half_template(wanted, name, CKO_PUBLIC_KEY, key));
   }
-  bool has_own_certificate = false;
-  for (const Bytes& der : file.certificates) {
-    const CertificateFacts facts = read_certificate(der);
-    const bool is_own = facts.public_key == key;
-    has_own_certificate |= is_own;
-    add_certificate(templates, token, der, facts, is_own ? name : Attributes());
-  }
-  if (!file.certificates.empty() && !has_own_certificate) {
-    throw std::runtime_error(
-        "none of the file's certificates is for its key; import the key from a file of its own, "
-        "and the certificates with 'qhsm cert import'");
-  }
+  std::ranges::move(certificate_templates(token, chain_in(file, key, name)),
+                    std::back_inserter(templates));
   return store_key(token, std::move(templates));
 }
 
@@ -138,31 +124,9 @@ Attributes import_secret_key(Token& token, const NewKey& wanted, const KeyKind& 
                     "its encoding",
                     kind.name, value.size()));
   }
-  Attributes key = key_template(wanted, name_for(token, wanted), CKO_SECRET_KEY, kind.type);
+  Attributes key =
+      key_template(wanted, name_for(token, wanted, random_id()), CKO_SECRET_KEY, kind.type);
   return store_key(token, {key.set_bytes(CKA_VALUE, value.expose())});
-}
-
-std::vector<Item> import_certificates(Token& token, const std::vector<Bytes>& certificates,
-                                      const Attributes& name) {
-  std::map<std::string_view, const Item*> by_public_key;
-  const Matches keys = find_items(token, {Attribute::of_number(CKA_CLASS, CKO_PRIVATE_KEY)});
-  for (const Item& key : keys.items) {
-    by_public_key.emplace(text_of(key.attributes().bytes(CKA_PUBLIC_KEY_INFO)), &key);
-  }
-  std::vector<Attributes> templates;
-  for (const Bytes& der : certificates) {
-    const CertificateFacts facts = read_certificate(der);
-    const auto owner = facts.public_key ? by_public_key.find(text_of(to_spki(*facts.public_key)))
-                                        : by_public_key.end();
-    Attributes own_name = owner != by_public_key.end() ? name_of(*owner->second) : Attributes();
-    if (&der == certificates.data()) own_name.set_all(name);
-    add_certificate(templates, token, der, facts, own_name);
-  }
-  std::vector<Item> added;
-  for (const CK_OBJECT_HANDLE handle : create_objects({token}, std::move(templates))) {
-    added.push_back({handle, required_object(token, handle)});
-  }
-  return added;
 }
 
 }  // namespace qhsm::cli

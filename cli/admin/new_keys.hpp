@@ -1,4 +1,4 @@
-// Putting keys and certificates into a token that the user is logged in to. Each call is one
+// Putting keys into a token that the user is logged in to. Each call stores its objects in one
 // transaction, and returns the attributes of the key.
 #pragma once
 
@@ -19,16 +19,9 @@ struct NewKey {
 
 Attributes generate_new_key(Token& token, const NewKey& wanted, const KeyKind& kind);
 
-// `file` has a key. Its own certificates get its label and ID; the others are stored as by
-// import_certificates.
+// `file` has a key. That key's own certificates get its label and ID, and the rest their own names.
 Attributes import_key(Token& token, const NewKey& wanted, const KeyFile& file);
 Attributes import_secret_key(Token& token, const NewKey& wanted, const KeyKind& kind,
                              const SecretBytes& value);
-
-// A certificate for one of the token's keys gets that key's label and ID, by which applications
-// pair them; any other gets its common name. `name` overrides both for the first. Returns those
-// that the token did not have already.
-std::vector<Item> import_certificates(Token& token, const std::vector<Bytes>& certificates,
-                                      const Attributes& name = {});
 
 }  // namespace qhsm::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "crypto/hash.hpp"
 #include "formats/certificate.hpp"
 
 namespace qhsm::cli {
@@ -17,9 +18,26 @@ bool is_about(const Item& item, const PublicKey& key) {
   }
 }
 
-std::pair<std::string_view, std::string_view> pair_name(const Item& key) {
-  return {text_of(key.attributes().bytes(CKA_ID)),
-          text_of(key.attributes().bytes(CKA_PUBLIC_KEY_INFO))};
+// The same for both halves of a pair.
+Bytes pair_name(const Item& key) {
+  return digest_of(Hash::sha256, concat({key.attributes().bytes(CKA_PUBLIC_KEY_INFO),
+                                         key.attributes().bytes(CKA_ID)}));
+}
+
+// Returns how many are damaged.
+std::size_t visit_handles(Token& token, const Handles& handles, const Visit& visit) {
+  std::size_t damaged = 0;
+  for (const CK_OBJECT_HANDLE handle : handles) {
+    Item item{handle};
+    try {
+      item.object = token.object(handle);
+    } catch (const Error& error) {
+      if (error.rv() != CKR_DEVICE_ERROR) throw;
+      ++damaged;
+    }
+    if (item.object) visit(item);
+  }
+  return damaged;
 }
 
 const char* noun_for(std::optional<CK_OBJECT_CLASS> object_class) {
@@ -39,31 +57,30 @@ const char* noun_for(std::optional<CK_OBJECT_CLASS> object_class) {
 
 }  // namespace
 
-Matches find_items(Token& token, const Attributes& wanted) {
-  Matches found;
-  for (const CK_OBJECT_HANDLE handle : find_objects(token, wanted)) {
-    try {
-      if (auto object = token.object(handle)) found.items.push_back({handle, std::move(object)});
-    } catch (const Error& error) {
-      if (error.rv() != CKR_DEVICE_ERROR) throw;
-      ++found.damaged;
-    }
-  }
-  return found;
+std::size_t visit_items(Token& token, const Attributes& wanted, const Visit& visit) {
+  return visit_handles(token, find_objects(token, wanted), visit);
 }
 
-Matches find_keys(Token& token, const Attributes& wanted) {
-  Matches all = find_items(token, wanted);
-  std::set<std::pair<std::string_view, std::string_view>> private_keys;
-  for (const Item& item : all.items) {
+std::size_t visit_keys(Token& token, const Attributes& wanted, const Visit& visit) {
+  std::set<Bytes> private_keys;
+  std::vector<std::pair<Bytes, CK_OBJECT_HANDLE>> public_keys;
+  const std::size_t damaged = visit_items(token, wanted, [&](const Item& item) {
+    if (item.is(CKO_PUBLIC_KEY)) public_keys.emplace_back(pair_name(item), item.handle);
     if (item.is(CKO_PRIVATE_KEY)) private_keys.insert(pair_name(item));
+    if (holds_secret(item.object->object_class())) visit(item);
+  });
+  Handles lone;
+  for (const auto& [name, handle] : public_keys) {
+    if (!private_keys.contains(name)) lone.push_back(handle);
   }
-  Matches keys{.damaged = all.damaged};
-  for (const Item& item : all.items) {
-    const bool is_half = item.is(CKO_PUBLIC_KEY) && private_keys.contains(pair_name(item));
-    if (is_key(item.object->object_class()) && !is_half) keys.items.push_back(item);
-  }
-  return keys;
+  return damaged + visit_handles(token, lone, visit);
+}
+
+Matches find_items(Token& token, const Attributes& wanted) {
+  Matches found;
+  found.damaged =
+      visit_items(token, wanted, [&](const Item& item) { found.items.push_back(item); });
+  return found;
 }
 
 const PublicKey& StoredKey::public_key() const {
@@ -82,14 +99,14 @@ StoredKey with_companions(Token& token, Item key) {
   StoredKey stored{.main = std::move(key)};
   if (!stored.main.is(CKO_PRIVATE_KEY)) return stored;
   const Attributes same_id{Attribute::of_bytes(CKA_ID, stored.main.attributes().bytes(CKA_ID))};
-  for (Item& item : find_items(token, same_id).items) {
-    if (item.handle == stored.main.handle || !is_about(item, stored.public_key())) continue;
+  visit_items(token, same_id, [&](const Item& item) {
+    if (item.handle == stored.main.handle || !is_about(item, stored.public_key())) return;
     if (item.is(CKO_PRIVATE_KEY)) {
       stored.has_twin = true;
     } else {
-      stored.companions.push_back(std::move(item));
+      stored.companions.push_back(item);
     }
-  }
+  });
   return stored;
 }
 
@@ -97,15 +114,15 @@ void require_unused_name(Token& token, const Attributes& name, const PublicKey* 
   for (const CK_ATTRIBUTE_TYPE type : {CKA_LABEL, CKA_ID}) {
     const ByteView value = name.bytes(type);
     if (value.empty()) continue;
-    for (const Item& key : find_keys(token, {Attribute::of_bytes(type, value)}).items) {
+    visit_keys(token, {Attribute::of_bytes(type, value)}, [&](const Item& key) {
       if (key.is(CKO_PUBLIC_KEY) && private_half_of != nullptr && is_about(key, *private_half_of)) {
-        continue;
+        return;
       }
       const std::string holder = describe_object(key.attributes());
       throw std::runtime_error(fmt::format(
           "token '{}' already has {}{}; choose another {}", token.store().header().label, holder,
           type == CKA_ID ? " with the ID " + to_hex(value) : "", type == CKA_ID ? "ID" : "label"));
-    }
+    });
   }
 }
 

@@ -14,15 +14,20 @@ struct Item {
   std::string label() const { return std::string(text_of(attributes().bytes(CKA_LABEL))); }
 };
 
+using Visit = std::function<void(const Item&)>;
+
+// These give `visit` one match at a time, so that a large token is never all in memory. They return
+// the number of objects that cannot be read, and so might have matched.
+std::size_t visit_items(Token& token, const Attributes& wanted, const Visit& visit);
+// Only keys. Public keys come last, and only those whose private half is not among the matches.
+std::size_t visit_keys(Token& token, const Attributes& wanted, const Visit& visit);
+
 struct Matches {
   std::vector<Item> items;
-  std::size_t damaged = 0;  // Objects that cannot be read, and so might have matched.
+  std::size_t damaged = 0;
 };
-
+// All that visit_items gives.
 Matches find_items(Token& token, const Attributes& wanted);
-
-// Only keys, and no public key whose private half is among them.
-Matches find_keys(Token& token, const Attributes& wanted);
 
 // A private key comes with the public keys and certificates that have its ID and public value.
 struct StoredKey {

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "commands/commands.hpp"
-#include "common/tokens.hpp"
+#include "common/login.hpp"
 #include "framework/output.hpp"
 
 namespace qhsm::cli {
@@ -53,11 +53,12 @@ void audit(const Arguments& given) {
                         ? "has aged out of the log, so the checkpoint cannot be verified"
                         : "is missing or differs: the token was rolled back or replaced"));
   }
-  print_record(given, {{"verified", verdict.problems.empty()},
-                       {"oldest_event", verdict.first},
-                       {"checkpoint", checkpoint_of(verdict.last)},
-                       {"problems", verdict.problems},
-                       {"events", std::move(events)}});
+  Record record{{"verified", verdict.problems.empty()},
+                {"oldest_event", verdict.first},
+                {"checkpoint", checkpoint_of(verdict.last)},
+                {"problems", verdict.problems}};
+  record.push_back({"events", std::move(events)});  // The list above would copy them.
+  print_record(given, record);
   if (!verdict.problems.empty()) {
     throw std::runtime_error("the audit log does not verify: " + verdict.problems.front());
   }

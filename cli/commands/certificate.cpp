@@ -1,13 +1,17 @@
 // Certificates, and requests for them.
-#include "formats/certificate.hpp"
-
 #include <fmt/core.h>
 
-#include "admin/new_keys.hpp"
+#include <algorithm>
+
+#include "admin/new_certificates.hpp"
 #include "base/files.hpp"
 #include "commands/commands.hpp"
 #include "common/selection.hpp"
+#include "crypto/der.hpp"
+#include "formats/key_file.hpp"
+#include "formats/names.hpp"
 #include "formats/pem.hpp"
+#include "formats/signing.hpp"
 #include "framework/output.hpp"
 #include "mechanism/mechanisms.hpp"
 #include "token/keys.hpp"
@@ -41,22 +45,28 @@ std::vector<Parameter> with_identity(std::vector<Parameter> own) {
 }
 
 Identity identity_from(const Arguments& given) {
-  return {given.text("--subject"), given.texts("--san"), given.has("--ca")};
+  Identity identity{.subject = encode_subject(given.text("--subject")), .is_ca = given.has("--ca")};
+  for (const std::string& name : given.texts("--san")) {
+    std::ranges::copy(encode_alternative_name(name),
+                      std::back_inserter(identity.alternative_names));
+  }
+  return identity;
 }
 
 void request(const Arguments& given) {
   const std::string path = out_path(given);
+  const Identity identity = identity_from(given);
   const auto [token, key] = open_key(given);
-  const Bytes der = make_request(identity_from(given), key.public_key(), signer_for(token, key));
+  const Bytes der = make_request(identity, key.public_key(), signer_for(token, key));
   write_file(path, to_pem("CERTIFICATE REQUEST", der).expose(), Readers::everyone);
 }
 
 void self_sign(const Arguments& given) {
   const std::string path = out_path(given);
   const auto days = static_cast<unsigned>(given.number("--days", 1, 36500));
+  const Identity identity = identity_from(given);
   const auto [token, key] = open_key(given);
-  const Bytes der =
-      make_self_signed(identity_from(given), days, key.public_key(), signer_for(token, key));
+  const Bytes der = make_self_signed(identity, days, key.public_key(), signer_for(token, key));
   write_file(path, to_pem("CERTIFICATE", der).expose(), Readers::everyone);
   if (given.has("--store")) import_certificates(token, {der}, name_of(key.main));
 }
@@ -78,38 +88,36 @@ Record describe(const store::Header& token, const Item& certificate) {
           {"expires", std::move(expires)}, {"uri", uri_of(token, certificate.attributes())}};
 }
 
-void print_certificates(const Arguments& given, Token& token, const std::vector<Item>& items,
-                        std::string_view if_empty) {
-  const store::Header header = token.store().header();
-  std::vector<Record> rows;
-  rows.reserve(items.size());
-  for (const Item& item : items) rows.push_back(describe(header, item));
-  print_table(given, rows, if_empty);
-}
-
 void import(const Arguments& given) {
   Token& token = find_token(given.text("--token"));
   Attributes name;
   if (given.has("--label")) name.set_bytes(CKA_LABEL, bytes_of(given.text("--label")));
   if (given.has("--id")) name.set_bytes(CKA_ID, given.hex("--id"));
   const std::string& path = given.text("FILE");
-  const KeyFile file = parse_key_file(read_file(path, kLargestKeyFile).expose(), path,
-                                      [&] { return read_secret(given, kPassphrase, path); });
+  const KeyFile file = read_key_file(path, [&] { return read_secret(given, kPassphrase, path); });
   if (file.certificates.empty()) {
     throw std::runtime_error(path + " holds a key but no certificate; use 'qhsm key import'");
   }
   log_in(given, token);
-  print_certificates(given, token, import_certificates(token, file.certificates, name),
-                     "The token has these certificates already.");
+  const store::Header header = token.store().header();
+  std::vector<Record> rows;
+  for (const Item& item : import_certificates(token, file.certificates, name)) {
+    rows.push_back(describe(header, item));
+  }
+  print_table(given, std::move(rows), "The token has these certificates already.");
   if (file.has_key()) remark("The file's key was not imported; 'qhsm key import' does that.");
 }
 
 void list(const Arguments& given) {
   Token& token = find_token(given.text("--token"));
   if (is_supplied(given, kUserPin)) log_in(given, token);
-  const Matches found = find_items(token, {Attribute::of_number(CKA_CLASS, CKO_CERTIFICATE)});
-  print_certificates(given, token, found.items, "No certificates.");
-  require_undamaged(token, found.damaged);
+  const store::Header header = token.store().header();
+  std::vector<Record> rows;
+  const std::size_t damaged =
+      visit_items(token, {Attribute::of_number(CKA_CLASS, CKO_CERTIFICATE)},
+                  [&](const Item& item) { rows.push_back(describe(header, item)); });
+  print_table(given, std::move(rows), "No certificates.");
+  require_undamaged(token, damaged);
 }
 
 // A renewed certificate has the label and ID of the old one, so no URI tells the two apart.
@@ -117,7 +125,7 @@ Selection certificate_selection(const Arguments& given) {
   Selection selection = selection_of(given, "CERT");
   selection.wanted.set_number(CKA_CLASS, CKO_CERTIFICATE);
   if (given.has("--serial")) {
-    selection.wanted.set_bytes(CKA_SERIAL_NUMBER, serial_number_der(given.hex("--serial")));
+    selection.wanted.set_bytes(CKA_SERIAL_NUMBER, der::integer(given.hex("--serial")));
   }
   return selection;
 }
@@ -125,8 +133,7 @@ Selection certificate_selection(const Arguments& given) {
 void export_certificate(const Arguments& given) {
   const Selection selection = certificate_selection(given);
   const std::string path = out_path(given);
-  log_in_if_useful(given, selection);
-  const Item certificate = one_certificate(selection);
+  const Item certificate = certificate_to_show(given, selection);
   write_file(path, to_pem("CERTIFICATE", certificate.attributes().bytes(CKA_VALUE)).expose(),
              Readers::everyone);
 }

@@ -6,6 +6,7 @@
 #include "commands/commands.hpp"
 #include "common/tokens.hpp"
 #include "framework/output.hpp"
+#include "framework/terminal.hpp"
 
 namespace qhsm::cli {
 namespace {

@@ -12,6 +12,7 @@
 namespace qhsm::cli {
 namespace {
 
+using softhsm::Import;
 using softhsm::SourceToken;
 
 std::vector<SourceToken> chosen_tokens(const Arguments& given) {
@@ -56,56 +57,69 @@ SecretBytes token_key(const SourceToken& source, const Pins& pins) {
   return std::move(by_user ? *by_user : *by_so);
 }
 
-[[noreturn]] void refuse(const std::vector<std::string>& problems) {
-  for (const std::string& problem : problems) remark(problem);
-  throw std::runtime_error(
-      "nothing was imported, because of the objects above; leave one out with --skip and its file");
+// Standard input can be read only once, so a PIN that is supplied is read once for all tokens.
+std::vector<Pins> pins_for(const Arguments& given, const std::vector<SourceToken>& sources) {
+  std::vector<Pins> pins;
+  for (const SourceToken& source : sources) {
+    const auto pin = [&](const SecretSource& from, SecretBytes Pins::* role) {
+      if (!pins.empty() && is_supplied(given, from)) return (pins.front().*role).clone();
+      return read_secret(given, from, "SoftHSM's token '" + source.label + "'");
+    };
+    pins.push_back({pin(kUserPin, &Pins::user), pin(kSoPin, &Pins::so)});
+  }
+  return pins;
+}
+
+Import read_import(NewToken token, const SourceToken& source, const Pins& pins) {
+  token.label = source.label;
+  token.serial = source.serial;
+  token.slot = source.slot_id;
+  token.user_pin = pins.user.expose();
+  token.so_pin = pins.so.expose();
+  return {std::move(token), softhsm::read_objects(source, token_key(source, pins))};
+}
+
+// Drops the objects that --skip names, and throws Refused if any other has a problem.
+void sift(const Arguments& given, std::vector<Import>& imports) {
+  std::set<std::string> to_skip;
+  for (const std::string& path : given.texts("--skip")) {
+    to_skip.insert(std::filesystem::path(path).filename());
+  }
+  std::vector<std::string> problems;
+  for (Import& import : imports) {
+    std::erase_if(import.objects, [&](const softhsm::SourceObject& object) {
+      const bool is_skipped = to_skip.erase(object.file) != 0;
+      if (is_skipped) {
+        remark(describe_problem(import.token.label, object, "skipped"));
+      } else if (!object.problem.empty()) {
+        problems.push_back(describe_problem(import.token.label, object, object.problem));
+      }
+      return is_skipped;
+    });
+  }
+  if (!to_skip.empty()) throw UsageError("--skip names no object's file: " + *to_skip.begin());
+  if (!problems.empty()) throw softhsm::Refused(std::move(problems));
 }
 
 void import_softhsm(const Arguments& given) {
   const NewToken common = new_token_from(given);
   const std::vector<SourceToken> sources = chosen_tokens(given);
-  std::set<std::string> skipped;
-  for (const std::string& path : given.texts("--skip")) {
-    skipped.insert(std::filesystem::path(path).filename());
+  const std::vector<Pins> pins = pins_for(given, sources);
+  std::vector<Import> imports;
+  imports.reserve(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    imports.push_back(read_import(common, sources[i], pins[i]));
   }
-
-  std::vector<Pins> pins(sources.size());
-  std::vector<softhsm::Import> imports;
-  std::vector<std::string> problems;
-  for (const SourceToken& source : sources) {
-    Pins& own = pins[imports.size()];
-    const auto pin = [&](const SecretSource& from, SecretBytes Pins::* member) {
-      // Standard input can be read only once.
-      if (!imports.empty() && is_supplied(given, from)) return (pins.front().*member).clone();
-      return read_secret(given, from, "SoftHSM's token '" + source.label + "'");
-    };
-    own = {pin(kUserPin, &Pins::user), pin(kSoPin, &Pins::so)};
-    softhsm::Import& import = imports.emplace_back(
-        softhsm::Import{common, softhsm::read_objects(source, token_key(source, own))});
-    import.token.label = source.label;
-    import.token.serial = source.serial;
-    import.token.slot = source.slot_id;
-    import.token.user_pin = own.user.expose();
-    import.token.so_pin = own.so.expose();
-    std::erase_if(import.objects, [&](const softhsm::SourceObject& object) {
-      const bool is_skipped = skipped.erase(object.file) != 0;
-      if (is_skipped) {
-        remark(describe_problem(source.label, object, "skipped"));
-      } else if (!object.problem.empty()) {
-        problems.push_back(describe_problem(source.label, object, object.problem));
-      }
-      return is_skipped;
-    });
-  }
-  if (!skipped.empty()) throw UsageError("--skip names no object's file: " + *skipped.begin());
-  if (!problems.empty()) refuse(problems);
 
   std::vector<CreatedToken> created;
   try {
+    sift(given, imports);
     created = softhsm::import_tokens(token_directory(), imports);
   } catch (const softhsm::Refused& refused) {
-    refuse(refused.lines);
+    for (const std::string& line : refused.lines) remark(line);
+    throw std::runtime_error(
+        "nothing was imported, because of the objects above; leave one out with --skip and its "
+        "file");
   }
   std::vector<Record> rows;
   for (std::size_t i = 0; i < created.size(); ++i) {

@@ -46,9 +46,13 @@ std::vector<Parameter> with_new_key_options(std::vector<Parameter> own) {
   return own;
 }
 
+const std::string& new_label(const Arguments& given, const char* parameter) {
+  if (given.text(parameter).empty()) throw UsageError("a key's label cannot be empty");
+  return given.text(parameter);
+}
+
 NewKey new_key_from(const Arguments& given, const char* label) {
-  if (given.text(label).empty()) throw UsageError("a key's label cannot be empty");
-  return {.label = given.text(label),
+  return {.label = new_label(given, label),
           .id = given.has("--id") ? std::optional(given.hex("--id")) : std::nullopt,
           .uses = given.texts("--use"),
           .exportable = given.has("--exportable")};
@@ -76,15 +80,14 @@ void import(const Arguments& given) {
   if (given.has("--encoding") && !given.has("--type")) throw UsageError("--encoding needs --type");
   Token& token = find_token(given.text("--token"));
   const std::string& path = given.text("FILE");
-  const SecretBytes content = read_file(path, kLargestKeyFile);
   if (given.has("--type")) {
-    const SecretBytes value = parse_secret_key_file(content.expose(), path, encoding_of(given));
+    const SecretBytes value =
+        parse_secret_key_file(read_file(path, kLargestKeyFile).expose(), path, encoding_of(given));
     log_in(given, token);
     return print_key(given, token,
                      import_secret_key(token, wanted, key_kind(given.text("--type")), value));
   }
-  const KeyFile file =
-      parse_key_file(content.expose(), path, [&] { return read_secret(given, kPassphrase, path); });
+  const KeyFile file = read_key_file(path, [&] { return read_secret(given, kPassphrase, path); });
   if (!file.has_key()) {
     throw std::runtime_error(path + " holds certificates but no key; use 'qhsm cert import'");
   }
@@ -96,24 +99,18 @@ void list(const Arguments& given) {
   Token& token = find_token(given.text("--token"));
   if (!given.has("--no-login")) log_in(given, token);
   const store::Header header = token.store().header();
-  const Matches keys = find_keys(token, {});
   std::vector<Record> rows;
-  rows.reserve(keys.items.size());
-  for (const Item& key : keys.items) rows.push_back(describe(header, key.attributes()));
-  print_table(given, rows, "No keys. Make one with 'qhsm key generate'.");
-  require_undamaged(token, keys.damaged);
+  const std::size_t damaged = visit_keys(
+      token, {}, [&](const Item& key) { rows.push_back(describe(header, key.attributes())); });
+  print_table(given, std::move(rows), "No keys. Make one with 'qhsm key generate'.");
+  require_undamaged(token, damaged);
 }
 
 void show_public(const Arguments& given) {
-  Selection selection = selection_of(given, "KEY");
+  const Selection selection = selection_of(given, "KEY");
   const std::string path = out_path(given);
-  log_in_if_useful(given, selection);
-  // What matched may have been a certificate alone.
-  if (!selection.token.role() && find_keys(selection.token, selection.wanted).items.empty()) {
-    log_in(given, selection.token);
-  }
-  write_file(path, to_pem("PUBLIC KEY", to_spki(one_key(selection).public_key())).expose(),
-             Readers::everyone);
+  const Bytes der = to_spki(public_key_to_show(given, selection));
+  write_file(path, to_pem("PUBLIC KEY", der).expose(), Readers::everyone);
 }
 
 SecretBytes exported_form(const Arguments& given, const Item& key) {
@@ -131,8 +128,9 @@ void export_key(const Arguments& given) {
   const std::string path = out_path(given);
   const auto [token, key] = open_key(given);
   const std::string name = describe_object(key.main.attributes());
-  if (key.main.is(CKO_PUBLIC_KEY))
+  if (key.main.is(CKO_PUBLIC_KEY)) {
     throw std::runtime_error("for " + name + " use 'qhsm key public'");
+  }
   if (!reveals_secrets(key.main.attributes())) {
     throw std::runtime_error(name +
                              " is not exportable, and that cannot be changed; 'qhsm token backup' "
@@ -144,8 +142,7 @@ void export_key(const Arguments& given) {
 }
 
 void rename(const Arguments& given) {
-  const Attributes label{Attribute::of_bytes(CKA_LABEL, bytes_of(given.text("NEW")))};
-  if (given.text("NEW").empty()) throw UsageError("a key's label cannot be empty");
+  const Attributes label{Attribute::of_bytes(CKA_LABEL, bytes_of(new_label(given, "NEW")))};
   const auto [token, key] = open_key(given);
   require_unused_name(token, label);
   set_attributes({token}, key.own_handles(), label);

@@ -18,15 +18,9 @@ void change_pin(const Arguments& given) {
   const Role role = given.has("--so") || given.has(kSoPin.option) ? Role::so : Role::user;
   const SecretBytes old_pin =
       read_secret(given, source_of(role), "token '" + label_of(token) + "'");
-  token.change_pin(role, old_pin.expose(), new_pin(given, token).expose());
+  const SecretBytes pin = new_pin(given, token);
+  try_pin(token, role, [&] { token.change_pin(role, old_pin.expose(), pin.expose()); });
   say(fmt::format("Changed the {} of token '{}'.", source_of(role).what, label_of(token)));
-}
-
-Role officer_or_recovery(const Arguments& given) {
-  if (given.has(kSoPin.option)) return Role::so;
-  const bool recovers = given.has(kRecoveryKey.option) ||
-                        (is_supplied(given, kRecoveryKey) && !is_supplied(given, kSoPin));
-  return recovers ? Role::recovery : Role::so;
 }
 
 void reset_pin(const Arguments& given) {
@@ -37,7 +31,11 @@ void reset_pin(const Arguments& given) {
         "only a recovery key resets the SO PIN, and this token has none; with the user PIN, "
         "'qhsm key move' takes its keys to a new token");
   }
-  log_in(given, token, role == Role::so ? Role::recovery : officer_or_recovery(given));
+  if (role == Role::so) {
+    log_in(given, token, Role::recovery);
+  } else {
+    log_in_as_officer(given, token);
+  }
   token.set_pin(role, new_pin(given, token).expose());
   say(fmt::format("Set the {} of token '{}'.", source_of(role).what, label_of(token)));
 }
@@ -47,7 +45,7 @@ void recovery_key(const Arguments& given) {
   if (token.store().header().has_recovery) {
     confirm(given, fmt::format("Replace the recovery key of token '{}'", label_of(token)));
   }
-  log_in(given, token, officer_or_recovery(given));
+  log_in_as_officer(given, token);
   const SecretBytes key = token.store().replace_recovery_key();
   print_record(given, {{"recovery_key", text_of(key.expose())}});
   remark_on_recovery_key();

@@ -88,6 +88,7 @@ CK_SLOT_ID slot_for(const store::Header& backup) {
 
 void restore(const Arguments& given) {
   const std::string& file = given.text("FILE");
+  if (file == "-") throw UsageError("a backup is read from a file, not from standard input");
   const store::Header header = store::Store::backup_header(file);
   const std::optional<gid_t> group = shared_group(given);
   const CK_SLOT_ID slot = slot_for(header);

@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "admin/new_certificates.hpp"
 #include "admin/new_keys.hpp"
 #include "base/files.hpp"
 #include "commands/commands.hpp"
-#include "common/tokens.hpp"
+#include "common/login.hpp"
 #include "framework/output.hpp"
 
 namespace qhsm::cli {
@@ -16,19 +17,36 @@ namespace {
 // The PINs that scripts put on the command line, by option.
 using Pins = std::map<std::string, SecretBytes, std::less<>>;
 
-// Overwrites each PIN where `ps` reads it. The parser then sees only the x's.
-Pins take_pins(std::span<char*> words) {
-  Pins pins;
+// SoftHSM's tool takes any start of an option that fits no other, and scripts say "--show-slot".
+const Parameter* option_meant(const std::vector<Parameter>& options, std::string_view start) {
+  const auto fits = [&](const Parameter& option) { return option.name.starts_with(start); };
+  auto found = std::ranges::find(options, start, &Parameter::name);
+  if (found == options.end() && std::ranges::count_if(options, fits) == 1) {
+    found = std::ranges::find_if(options, fits);
+  }
+  return found == options.end() ? nullptr : &*found;
+}
+
+// The command line for the parser: options are spelt out, and PINs are moved to `pins` and
+// overwritten where `ps` reads them.
+std::vector<std::string> plain_words(std::span<char*> words, const std::vector<Parameter>& options,
+                                     Pins& pins) {
+  std::vector<std::string> plain{words.front()};
   for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string_view word = words[i];
-    const std::string_view name = word.substr(0, word.find('='));
-    if (name != "--pin" && name != "--so-pin" && name != "--file-pin") continue;
-    if (name == word && i + 1 == words.size()) break;
-    char* value = name == word ? words[++i] : words[i] + name.size() + 1;
-    pins[std::string(name)] = SecretBytes(bytes_of(value));
-    std::memset(value, 'x', std::strlen(value));
+    const std::size_t equals = word.find('=');
+    const Parameter* option = option_meant(options, word.substr(0, equals));
+    plain.emplace_back(option != nullptr ? option->name : word);
+    if (option == nullptr || option->value_name.empty()) continue;
+    if (equals == word.npos && i + 1 == words.size()) break;
+    char* value = equals == word.npos ? words[++i] : words[i] + equals + 1;
+    if (option->value_name == "PIN") {
+      pins[option->name] = SecretBytes(bytes_of(value));
+      std::memset(value, 'x', std::strlen(value));
+    }
+    plain.emplace_back(value);
   }
-  return pins;
+  return plain;
 }
 
 struct Call {
@@ -124,7 +142,8 @@ void import(const Call& call) {
   const std::string& path = given.text("--import");
   const SecretBytes content = read_file(path, kLargestKeyFile);
   Token& token = find_token(call.token_name());
-  token.login(Role::user, call.pin("--pin", kUserPin).expose());
+  const SecretBytes pin = call.pin("--pin", kUserPin);
+  try_pin(token, Role::user, [&] { token.login(Role::user, pin.expose()); });
   Attributes name{Attribute::of_bytes(CKA_ID, *wanted.id)};
   if (type != "cert" && !given.has("--force")) require_unused_name(token, name);
   if (type == "aes") {
@@ -167,32 +186,34 @@ void run(const Call& call) {
 }  // namespace
 
 int softhsm2_util(int argc, char** argv) {
-  const Pins pins = take_pins({argv, static_cast<std::size_t>(argc)});
+  const std::vector<Parameter> options{
+      flag("--init-token", "Make a token, or erase one"),
+      flag("--show-slots", "List the tokens and the free slot"),
+      option("--import", "FILE", "Import a key or certificate"),
+      flag("--delete-token", "Delete a token, without asking"),
+      flag("--free", "Use the free slot"),
+      option("--slot", "NUMBER", "Use the token in this slot"),
+      option("--token", "LABEL", "Use the token with this label"),
+      option("--serial", "SERIAL", "Use the token with this serial number"),
+      option("--label", "LABEL", "The name of the new token or key"),
+      option("--id", "HEX", "The new key's ID"),
+      option("--pin", "PIN", "The user PIN; else QHSM_PIN, else a prompt"),
+      option("--so-pin", "PIN", "The SO PIN; else QHSM_SO_PIN, else a prompt"),
+      option("--file-pin", "PIN", "The file's passphrase; else QHSM_PASSPHRASE, else a prompt"),
+      option("--import-type", "TYPE", "What to import")
+          .one_of({"keypair", "aes", "cert"})
+          .or_else("keypair"),
+      flag("--aes", "The file is a raw AES key"),
+      flag("--no-public-key", "Store no public key beside the private one"),
+      flag("--force", "Allow an ID that a key has already"),
+      option("--module", "FILE", "Ignored")};
+  Pins pins;
+  const std::vector<std::string> words =
+      plain_words({argv, static_cast<std::size_t>(argc)}, options, pins);
   return run_command(
-      {"qhsm-softhsm2-util",
-       "Manage QuorumHSM tokens with the options of softhsm2-util",
-       {flag("--init-token", "Make a token, or erase one"),
-        flag("--show-slots", "List the tokens and the free slot"),
-        option("--import", "FILE", "Import a key or certificate"),
-        flag("--delete-token", "Delete a token, without asking"),
-        flag("--free", "Use the free slot"),
-        option("--slot", "NUMBER", "Use the token in this slot"),
-        option("--token", "LABEL", "Use the token with this label"),
-        option("--serial", "SERIAL", "Use the token with this serial number"),
-        option("--label", "LABEL", "The name of the new token or key"),
-        option("--id", "HEX", "The new key's ID"),
-        option("--pin", "PIN", "The user PIN; else QHSM_PIN, else a prompt"),
-        option("--so-pin", "PIN", "The SO PIN; else QHSM_SO_PIN, else a prompt"),
-        option("--file-pin", "PIN", "The file's passphrase; else QHSM_PASSPHRASE, else a prompt"),
-        option("--import-type", "TYPE", "What to import")
-            .one_of({"keypair", "aes", "cert"})
-            .or_else("keypair"),
-        flag("--aes", "The file is a raw AES key"),
-        flag("--no-public-key", "Store no public key beside the private one"),
-        flag("--force", "Allow an ID that a key has already"),
-        option("--module", "FILE", "Ignored")},
+      {"qhsm-softhsm2-util", "Manage QuorumHSM tokens with the options of softhsm2-util", options,
        [&](const Arguments& given) { run({given, pins}); }},
-      argc, argv);
+      words);
 }
 
 }  // namespace qhsm::cli

@@ -83,10 +83,7 @@ void info(const Arguments& given) {
                  {"master_key_generation", header.generation},
                  {"master_key_made", utc_time(static_cast<std::int64_t>(header.key_made_at))}});
   std::ranges::move(describe_settings(header.settings), std::back_inserter(record));
-  for (Fact& fact : token.backend()->facts()) {
-    std::ranges::replace(fact.name, ' ', '_');
-    record.push_back({fact.name, fact.value});
-  }
+  add_facts(record, token.backend()->facts());
   print_record(given, record);
 }
 

@@ -102,16 +102,20 @@ NewToken new_token_from(const Arguments& given) {
           .group = shared_group(given)};
 }
 
+void add_facts(Record& record, std::vector<Fact> facts) {
+  for (Fact& fact : facts) {
+    std::ranges::replace(fact.name, ' ', '_');
+    record.push_back({fact.name, fact.value});
+  }
+}
+
 Record describe_created(const CreatedToken& created) {
   const store::Header header = find_token(Uri{.slot = created.slot}).store().header();
   Record record{{"label", header.label},
                 {"slot", created.slot},
                 {"backend", header.backend},
                 {"uri", uri_of(header)}};
-  for (Fact notice : created.notices) {
-    std::ranges::replace(notice.name, ' ', '_');
-    record.push_back({notice.name, notice.value});
-  }
+  add_facts(record, created.notices);
   if (!created.recovery_key.empty()) {
     record.push_back({"recovery_key", text_of(created.recovery_key.expose())});
   }

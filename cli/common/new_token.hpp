@@ -1,7 +1,7 @@
 // The options that describe a new token, and a token's settings.
 #pragma once
 
-#include "common/tokens.hpp"
+#include "common/login.hpp"
 #include "framework/output.hpp"
 
 namespace qhsm::cli {
@@ -18,6 +18,9 @@ std::optional<gid_t> shared_group(const Arguments& given);
 std::vector<Parameter> with_new_token_options(std::vector<Parameter> own);
 // All but the label and the PINs. Throws UsageError for an option of another backend.
 NewToken new_token_from(const Arguments& given);
+
+// What a backend reports, as further fields.
+void add_facts(Record& record, std::vector<Fact> facts);
 
 // With what is shown only once: the backend's notices and the recovery key.
 Record describe_created(const CreatedToken& created);

@@ -9,21 +9,43 @@ namespace {
 
 constexpr std::size_t kMostChoices = 5;
 
-Item only(const Selection& selection, std::vector<Item> items, std::size_t damaged,
-          const char* noun, const char* group) {
-  if (items.size() == 1) return std::move(items.front());
+struct Sought {
+  const char* noun;
+  const char* group;  // Of commands.
+  const char* named_by;
+  decltype(&visit_items) visit;
+};
+constexpr Sought kKey{"key", "key", "its URI", visit_keys};
+constexpr Sought kCertificate{"certificate", "cert", "its URI and --serial", visit_items};
+
+Item only(const Selection& selection, const Sought& sought) {
+  std::vector<Item> first;
+  std::size_t count = 0;
+  const std::size_t damaged =
+      sought.visit(selection.token, selection.wanted, [&](const Item& item) {
+        if (++count <= kMostChoices) first.push_back(item);
+      });
+  if (count == 1) return first.front();
   const store::Header header = selection.token.store().header();
-  if (items.empty()) {
+  if (count == 0) {
     require_undamaged(selection.token, damaged);
     throw std::runtime_error(fmt::format("there is no {} {}; 'qhsm {} list' shows those of a token",
-                                         noun, uri_of(header, selection.wanted), group));
+                                         sought.noun, uri_of(header, selection.wanted),
+                                         sought.group));
   }
-  std::string why = fmt::format("{} {}s match; name one by its URI{}:", items.size(), noun,
-                                items.front().is(CKO_CERTIFICATE) ? " and --serial" : "");
-  for (const Item& item : std::span(items).first(std::min(items.size(), kMostChoices))) {
-    why += " " + uri_of(header, item.attributes());
-  }
+  std::string why =
+      fmt::format("{} {}s match; name one by {}:", count, sought.noun, sought.named_by);
+  for (const Item& item : first) why += " " + uri_of(header, item.attributes());
   throw std::runtime_error(why);
+}
+
+Item only_public(const Arguments& given, const Selection& selection, const Sought& sought) {
+  bool needs_login = true;
+  if (!is_supplied(given, kUserPin)) {
+    sought.visit(selection.token, selection.wanted, [&](const Item&) { needs_login = false; });
+  }
+  if (needs_login) log_in(given, selection.token);
+  return only(selection, sought);
 }
 
 }  // namespace
@@ -56,26 +78,23 @@ Selection selection_of(const Arguments& given, const std::string& name) {
 }
 
 StoredKey one_key(const Selection& selection) {
-  Matches found = find_keys(selection.token, selection.wanted);
-  return with_companions(selection.token,
-                         only(selection, std::move(found.items), found.damaged, "key", "key"));
+  return with_companions(selection.token, only(selection, kKey));
 }
 
-Item one_certificate(const Selection& selection) {
-  Matches found = find_items(selection.token, selection.wanted);
-  return only(selection, std::move(found.items), found.damaged, "certificate", "cert");
+Item one_certificate(const Selection& selection) { return only(selection, kCertificate); }
+
+PublicKey public_key_to_show(const Arguments& given, const Selection& selection) {
+  return StoredKey{only_public(given, selection, kKey)}.public_key();
+}
+
+Item certificate_to_show(const Arguments& given, const Selection& selection) {
+  return only_public(given, selection, kCertificate);
 }
 
 SelectedKey open_key(const Arguments& given) {
   const Selection selection = selection_of(given, "KEY");
   log_in(given, selection.token);
   return {selection.token, one_key(selection)};
-}
-
-void log_in_if_useful(const Arguments& given, const Selection& selection) {
-  if (is_supplied(given, kUserPin) || find_objects(selection.token, selection.wanted).empty()) {
-    log_in(given, selection.token);
-  }
 }
 
 Parameter out_option() {

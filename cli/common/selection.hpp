@@ -2,7 +2,7 @@
 #pragma once
 
 #include "admin/stored_keys.hpp"
-#include "common/tokens.hpp"
+#include "common/login.hpp"
 
 namespace qhsm::cli {
 
@@ -21,6 +21,11 @@ Selection selection_of(const Arguments& given, const std::string& name);
 StoredKey one_key(const Selection& selection);
 Item one_certificate(const Selection& selection);
 
+// The same, for what may be public. Only a login shows that it has not been tampered with, so these
+// log in if the PIN is at hand, and ask for it only if nothing matches without.
+PublicKey public_key_to_show(const Arguments& given, const Selection& selection);
+Item certificate_to_show(const Arguments& given, const Selection& selection);
+
 struct SelectedKey {
   Token& token;
   StoredKey key;
@@ -28,11 +33,7 @@ struct SelectedKey {
 // The key that "KEY" names, with its token logged in to as the user.
 SelectedKey open_key(const Arguments& given);
 
-// For reading public objects. Only a login shows that they have not been tampered with, so this
-// logs in if the PIN is at hand, and asks for it only if nothing matches without.
-void log_in_if_useful(const Arguments& given, const Selection& selection);
-
-// Writes to --out, or else to standard output.
+// --out, and its path: "-" if it is not given. Throws if the file exists.
 Parameter out_option();
 std::string out_path(const Arguments& given);
 

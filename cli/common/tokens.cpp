@@ -1,6 +1,6 @@
 #include "common/tokens.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <grp.h>
 
 #include <charconv>
@@ -20,31 +20,14 @@ std::string no_such_token(const Uri& uri, const TokenDirectory::Listing& listing
   std::string why = fmt::format("there is no token {} in {}",
                                 by_label_alone ? "'" + *uri.token_label + "'" : "with that URI",
                                 token_directory().home().string());
-  const char* separator = "; the tokens are ";
-  for (const auto& [slot, token] : listing.tokens) {
-    why += std::exchange(separator, ", ") + label_of(*token);
+  if (!listing.tokens.empty()) {
+    why += fmt::format("; the tokens are {}", fmt::join(token_labels(), ", "));
   }
   for (const std::string& problem : listing.problems) why += "; " + problem;
   if (listing.tokens.empty() && listing.problems.empty()) {
     why += "; make one with 'qhsm token init', or set QHSM_HOME";
   }
   return why;
-}
-
-std::string refusal(const Error& error, const store::Header& token, Role role) {
-  const bool is_user = role == Role::user;
-  if (error.rv() == CKR_USER_PIN_NOT_INITIALIZED && is_user) {
-    return "it has no user PIN yet; set one with 'qhsm token reset-pin'";
-  }
-  if (is_user && token.user_locked()) {
-    return "the user PIN is locked after too many wrong tries; no key is lost, and the SO can set "
-           "a new one with 'qhsm token reset-pin'";
-  }
-  if (error.rv() != CKR_PIN_INCORRECT) return error.what();
-  std::string wrong = fmt::format("the {} is wrong", source_of(role).what);
-  if (!is_user || token.settings.pin_try_limit == 0 || token.wrong_tries == 0) return wrong;
-  return fmt::format("{} (tries left: {})", wrong,
-                     token.settings.pin_try_limit - token.wrong_tries);
 }
 
 }  // namespace
@@ -107,46 +90,6 @@ gid_t group_named(const std::string& name) {
 std::string name_of_group(gid_t number) {
   const group* entry = getgrgid(number);
   return entry != nullptr ? entry->gr_name : std::to_string(number);
-}
-
-const SecretSource& source_of(Role role) {
-  return role == Role::user ? kUserPin : role == Role::so ? kSoPin : kRecoveryKey;
-}
-
-void log_in(const Arguments& given, Token& token, Role role) {
-  log_in(given, token, role, source_of(role));
-}
-
-void log_in(const Arguments& given, Token& token, Role role, const SecretSource& source) {
-  const std::string name = "token '" + label_of(token) + "'";
-  const SecretBytes pin = read_secret(given, source, name);
-  try {
-    token.login(role, pin.expose());
-  } catch (const Error& error) {
-    throw Error(error.rv(), fmt::format("cannot log in to {}: {}", name,
-                                        refusal(error, token.store().header(), role)));
-  }
-}
-
-std::vector<Parameter> with_any_login(std::vector<Parameter> own) {
-  own.insert(own.end(), {secret_option(kUserPin), flag("--so", "Log in as the security officer"),
-                         secret_option(kSoPin), secret_option(kRecoveryKey)});
-  return own;
-}
-
-Role chosen_role(const Arguments& given, const store::Header& token) {
-  if (given.has(kRecoveryKey.option)) return Role::recovery;
-  if (given.has("--so")) return Role::so;
-  if (given.has(kUserPin.option)) return Role::user;
-  if (given.has(kSoPin.option)) return Role::so;
-  if (token.has_user && is_supplied(given, kUserPin)) return Role::user;
-  if (is_supplied(given, kSoPin)) return Role::so;
-  if (token.has_recovery && is_supplied(given, kRecoveryKey)) return Role::recovery;
-  return token.has_user ? Role::user : Role::so;
-}
-
-void log_in_as_any(const Arguments& given, Token& token) {
-  log_in(given, token, chosen_role(given, token.store().header()));
 }
 
 }  // namespace qhsm::cli

@@ -35,8 +35,7 @@ void pad(MutableBytes field, std::string_view text) {
 }  // namespace
 
 std::optional<Uri> parse_uri(const std::string& text) {
-  constexpr std::string_view kScheme = "pkcs11:";
-  if (!same_ignoring_case(std::string_view(text).substr(0, kScheme.size()), kScheme)) return {};
+  if (!same_ignoring_case(text.substr(0, text.find(':') + 1), "pkcs11:")) return {};
   const ParsedUri parsed = new_uri();
   const int result = p11_kit_uri_parse(text.c_str(), P11_KIT_URI_FOR_ANY, parsed.get());
   if (result != P11_KIT_URI_OK) {

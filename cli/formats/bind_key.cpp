@@ -72,8 +72,7 @@ KeyPair curve_key(const Fields& fields, Curve curve) {
   // shorter than chance allows is taken to be cut off.
   const std::size_t least = info.type == KeyType::ec ? info.size - 4 : info.size;
   if (secret.size() < least) throw std::runtime_error("its PrivateKey is cut short");
-  return {.public_key = {.type = info.type, .curve = curve},
-          .secret = at_width(secret.expose(), info.size)};
+  return {.public_key = {.type = info.type, .curve = curve}, .secret = std::move(secret)};
 }
 
 // IANA's DNSSEC algorithm numbers.

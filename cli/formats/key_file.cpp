@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "crypto/openssl.hpp"
 #include "formats/bind_key.hpp"
 #include "formats/der.hpp"
 #include "formats/hashing_budget.hpp"
@@ -23,7 +24,6 @@ constexpr const char* kAccepted =
 constexpr const char* kWrongPassphrase = "the passphrase is wrong, or the file is damaged";
 constexpr std::uint8_t kDerSequence = 0x30;
 
-using Pkey = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Pkcs8 = Owned<PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free>;
 
 void free_safes(STACK_OF(PKCS7) * safes) { sk_PKCS7_pop_free(safes, PKCS7_free); }
@@ -43,6 +43,7 @@ EVP_PKEY* d2i_rsa_public_key(EVP_PKEY** out, const unsigned char** next, long si
   return d2i_PublicKey(EVP_PKEY_RSA, out, next, size);
 }
 
+// Collects the items of one file. Each read_ call that returns false has not recognised its input.
 class Reader {
  public:
   explicit Reader(const AskPassphrase& ask) : ask_(ask) {}
@@ -104,7 +105,7 @@ class Reader {
   void add_encrypted(const X509_SIG* sealed, const char* secret) {
     const X509_ALGOR* cipher = nullptr;
     X509_SIG_get0(sealed, &cipher, nullptr);
-    work_.spend_on(cipher);
+    budget_.spend_on(cipher);
     const Pkcs8 key(PKCS8_decrypt(sealed, secret, -1));
     if (!key) throw std::runtime_error(kWrongPassphrase);
     add(key.get());
@@ -188,7 +189,7 @@ class Reader {
     for (int i = 0; i < sk_PKCS7_num(safes.get()); ++i) {
       PKCS7* safe = sk_PKCS7_value(safes.get(), i);
       if (safe->d.ptr == nullptr) throw std::runtime_error("its PKCS#12 content is damaged");
-      if (PKCS7_type_is_encrypted(safe)) work_.spend_on(safe->d.encrypted->enc_data->algorithm);
+      if (PKCS7_type_is_encrypted(safe)) budget_.spend_on(safe->d.encrypted->enc_data->algorithm);
       const Owned<STACK_OF(PKCS12_SAFEBAG), free_bags> bags(
           PKCS7_type_is_encrypted(safe) ? PKCS12_unpack_p7encdata(safe, secret, -1)
                                         : PKCS12_unpack_p7data(safe));
@@ -205,7 +206,7 @@ class Reader {
     if (PKCS12_mac_present(archive) == 0) return passphrase();
     const ASN1_INTEGER* iterations = nullptr;
     PKCS12_get0_mac(nullptr, nullptr, nullptr, &iterations, archive);
-    work_.spend(iterations);
+    budget_.spend(iterations);
     // The format tells no passphrase from an empty one.
     if (PKCS12_verify_mac(archive, nullptr, 0) == 1) return nullptr;
     if (PKCS12_verify_mac(archive, "", 0) == 1) return "";
@@ -230,7 +231,7 @@ class Reader {
 
   const AskPassphrase& ask_;
   SecretBytes passphrase_;
-  HashingBudget work_;
+  HashingBudget budget_;
   SecretBytes key_der_;
   Bytes public_der_;
   KeyFile file_;
@@ -243,6 +244,7 @@ bool read_all_der(Reader& reader, ByteView content) {
     const auto item = from_der<ASN1_TYPE_free>(d2i_ASN1_TYPE, content);
     const bool is_sequence = item && item->type == V_ASN1_SEQUENCE;
     const auto size = static_cast<std::size_t>(is_sequence ? item->value.sequence->length : 0);
+    // Only its size was wanted, and this copy may be a key.
     if (is_sequence) OPENSSL_cleanse(item->value.sequence->data, size);
     if (!is_sequence || !reader.read_der(content.first(size))) {
       if (is_der) throw std::runtime_error("something unreadable follows its first DER item");
@@ -276,6 +278,10 @@ KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassp
     throw std::runtime_error(
         fmt::format("cannot use {}: {}", name == "-" ? "the input" : name, error.what()));
   }
+}
+
+KeyFile read_key_file(const std::string& path, const AskPassphrase& ask) {
+  return parse_key_file(read_file(path, kLargestKeyFile).expose(), path, ask);
 }
 
 Bytes encrypt_pkcs8(ByteView der, ByteView passphrase) {

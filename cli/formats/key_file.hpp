@@ -27,6 +27,7 @@ using AskPassphrase = std::function<SecretBytes()>;
 // PEM or DER (PKCS#8, PKCS#1, SEC 1, SubjectPublicKeyInfo, X.509), PKCS#12 or BIND's `.private`.
 // Keys come back checked. Throws, naming the cause, for anything else.
 KeyFile parse_key_file(ByteView content, const std::string& name, const AskPassphrase& ask);
+KeyFile read_key_file(const std::string& path, const AskPassphrase& ask);
 
 // PKCS#8 under PBES2, with PBKDF2-SHA-256 and AES-256-CBC, which nearly everything reads.
 Bytes encrypt_pkcs8(ByteView der, ByteView passphrase);

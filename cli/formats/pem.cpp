@@ -18,8 +18,12 @@ constexpr std::size_t kLongestKind = 64;
 
 PemBlock block_of(std::string_view kind, std::string_view body) {
   PemBlock block{.kind = std::string(kind)};
-  while (body.find(':') != body.npos && block.headers.size() < 1024) {
-    const std::string_view line = take_line(body);
+  // Base64 has no colon, so only headers stand before the last one.
+  const std::size_t colon = body.rfind(':');
+  std::string_view headers = body.substr(0, colon == body.npos ? 0 : body.find('\n', colon));
+  body.remove_prefix(headers.size());
+  while (!headers.empty()) {
+    const std::string_view line = take_line(headers);
     if (line.empty()) continue;
     if (!line.starts_with("Proc-Type:") && !line.starts_with("DEK-Info:")) {
       throw std::runtime_error(fmt::format("its {} block has a line that is not base64", kind));

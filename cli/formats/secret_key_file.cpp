@@ -22,7 +22,7 @@ SecretBytes decoded(ByteView content, const std::string& name, Encoding encoding
   const SecretBytes plain = plain_text(content, name);
   std::string_view text = trimmed(text_of(plain.expose()));
   const bool is_hex = encoding == Encoding::hex;
-  if (is_hex && same_ignoring_case(text.substr(0, 2), "0x")) text.remove_prefix(2);
+  if (is_hex) take_prefix(text, "0x");
   std::optional<SecretBytes> key = is_hex ? decode_hex(text) : decode_base64(text);
   if (!key || key->empty()) {
     throw std::runtime_error(name + " must hold the key alone, in " +

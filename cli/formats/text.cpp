@@ -24,6 +24,12 @@ bool same_ignoring_case(std::string_view a, std::string_view b) {
       a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  const bool has_prefix = same_ignoring_case(text.substr(0, prefix.size()), prefix);
+  if (has_prefix) text.remove_prefix(prefix.size());
+  return has_prefix;
+}
+
 std::optional<SecretBytes> decode_base64(std::string_view text) {
   SecretBytes bytes(text.size() + 1);
   std::size_t size = 0;
@@ -44,13 +50,6 @@ std::optional<SecretBytes> decode_hex(std::string_view text) {
   }
   bytes.resize(size);
   return bytes;
-}
-
-SecretBytes at_width(ByteView number, std::size_t size) {
-  while (number.size() > size && number.front() == 0) number = number.subspan(1);
-  SecretBytes result(size - std::min(size, number.size()));
-  result.append(number);
-  return result;
 }
 
 }  // namespace qhsm::cli

@@ -14,12 +14,11 @@ std::string_view take_line(std::string_view& text);
 
 bool same_ignoring_case(std::string_view a, std::string_view b);
 
+// If `text` starts with `prefix`, in either letter case, removes that and returns true.
+bool take_prefix(std::string_view& text, std::string_view prefix);
+
 // White space is skipped; so are colons in hex. None if anything else is wrong.
 std::optional<SecretBytes> decode_base64(std::string_view text);
 std::optional<SecretBytes> decode_hex(std::string_view text);
-
-// A big-endian number, widened with zeros or narrowed by dropping them. One that does not fit is
-// left for the key's own check to refuse.
-SecretBytes at_width(ByteView number, std::size_t size);
 
 }  // namespace qhsm::cli

@@ -82,7 +82,7 @@ struct Program {
 // follow, and `--manual` prints the COMMANDS section of the man page for scdoc.
 int run_program(const Program& program, int argc, const char* const* argv);
 
-// For a program with no subcommands, whose name is `command.path`.
-int run_command(const Command& command, int argc, const char* const* argv);
+// For a program with no subcommands, whose name is `command.path`. `words` is its argv.
+int run_command(const Command& command, const std::vector<std::string>& words);
 
 }  // namespace qhsm::cli

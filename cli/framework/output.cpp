@@ -41,8 +41,9 @@ struct AsText {
   }
   std::string operator()(const List& list) const {
     std::string out;
-    for (const Value& item : list)
+    for (const Value& item : list) {
       out += (out.empty() ? "" : ",") + std::visit(*this, item.content);
+    }
     return out.empty() ? "-" : out;
   }
   std::string operator()(const Record& record) const {
@@ -55,9 +56,9 @@ struct AsText {
   }
 };
 
-void print_json(const Value& value) {
+void print_json(const Json& json) {
   // ASCII only, so that no control character of any script reaches a terminal.
-  print_raw(std::visit(AsJson(), value.content).dump(2, ' ', true, Json::error_handler_t::replace));
+  print_raw(json.dump(2, ' ', true, Json::error_handler_t::replace));
   print_raw("\n");
 }
 
@@ -66,9 +67,12 @@ std::string with_spaces(std::string name) {
   return printable(name);
 }
 
-// The columns that `text` takes on a terminal, as fmt counts them when it pads.
+// The columns that `text` takes on a terminal. fmt counts them only to pad, so see how much it
+// pads.
 std::size_t width_of(const std::string& text) {
-  return 2 * text.size() - fmt::format("{:<{}}", text, text.size()).size();
+  const std::size_t most = text.size();
+  const std::size_t padding = fmt::formatted_size("{:<{}}", text, most) - text.size();
+  return most - padding;
 }
 
 using Line = std::vector<std::string>;
@@ -77,8 +81,9 @@ void print_aligned(const std::vector<Line>& lines) {
   std::vector<std::size_t> widths;
   for (const Line& line : lines) {
     widths.resize(std::max(widths.size(), line.size()));
-    for (std::size_t i = 0; i < line.size(); ++i)
+    for (std::size_t i = 0; i < line.size(); ++i) {
       widths[i] = std::max(widths[i], width_of(line[i]));
+    }
   }
   for (const Line& line : lines) {
     for (std::size_t i = 0; i < line.size(); ++i) {
@@ -125,11 +130,10 @@ Value::Value(Record record) : content(std::move(record)) {}
 
 Parameter json_flag() { return flag("--json", "Print JSON"); }
 
-void print_table(const Arguments& given, const std::vector<Record>& rows,
-                 std::string_view if_empty) {
-  List list(rows.begin(), rows.end());
+void print_table(const Arguments& given, std::vector<Record> rows, std::string_view if_empty) {
+  List list(std::make_move_iterator(rows.begin()), std::make_move_iterator(rows.end()));
   if (given.has("--json")) {
-    print_json(std::move(list));
+    print_json(AsJson()(list));
   } else if (!list.empty()) {
     print_rows(list);
   } else if (!if_empty.empty()) {
@@ -138,7 +142,7 @@ void print_table(const Arguments& given, const std::vector<Record>& rows,
 }
 
 void print_record(const Arguments& given, const Record& record) {
-  if (given.has("--json")) return print_json(record);
+  if (given.has("--json")) return print_json(AsJson()(record));
   std::vector<Line> lines;
   for (const Field& field : record) {
     if (as_table(field.value) != nullptr) continue;

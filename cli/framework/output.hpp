@@ -45,8 +45,7 @@ Parameter json_flag();
 
 // One line a row under a heading, or a JSON array of objects. All rows have the same fields. With
 // no rows, the text form says `if_empty` on standard error.
-void print_table(const Arguments& given, const std::vector<Record>& rows,
-                 std::string_view if_empty = {});
+void print_table(const Arguments& given, std::vector<Record> rows, std::string_view if_empty = {});
 
 // One "name: value" line a field, or a JSON object. A list of records becomes a table below.
 void print_record(const Arguments& given, const Record& record);

@@ -1,5 +1,5 @@
 // The only file that includes CLI11, which is slow to compile.
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <strings.h>
 #include <sys/resource.h>
 
@@ -20,9 +20,11 @@ constexpr int kDone = 0;
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
+// The program, a group or a command, with its parser.
 struct Declared {
   const Command* command;
   CLI::App* app;
+  std::string full_name;  // "qhsm token init".
 };
 
 void declare(CLI::App& app, const Command& command) {
@@ -46,9 +48,8 @@ std::string chosen(const Parameter& parameter, const std::string& value) {
   for (const std::string& choice : parameter.choices) {
     if (strcasecmp(choice.c_str(), value.c_str()) == 0) return choice;
   }
-  throw UsageError(fmt::format(
-      "{} cannot be '{}'; {}", parameter.name, value,
-      full_help(option(parameter.name, "", "choose one of").one_of(parameter.choices))));
+  throw UsageError(fmt::format("{} cannot be '{}'; choose one of: {}", parameter.name, value,
+                               fmt::join(parameter.choices, ", ")));
 }
 
 Arguments arguments_of(const Declared& declared) {
@@ -63,60 +64,55 @@ Arguments arguments_of(const Declared& declared) {
 }
 
 // Runs `body`, and turns what it throws into a message and an exit code.
-int guarded(const std::string& name, const std::string& help_command,
-            const std::function<void()>& body) {
-  const auto complain = [&](std::string_view why) {
-    std::fflush(stdout);
-    remark(fmt::format("{}: {}", name, why));
-  };
+int guarded(const std::string& full_name, const std::function<void()>& body) {
+  const std::string program = full_name.substr(0, full_name.find(' '));
   try {
     body();
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return kDone;
-    complain("cannot write to standard output");
+    remark(program + ": cannot write to standard output");
     return kFailed;
   } catch (const UsageError& error) {
-    complain(error.what());
-    remark(fmt::format("Run '{} --help' for usage.", help_command));
+    remark(program + ": " + error.what());
+    remark(fmt::format("Run '{} --help' for usage.", full_name));
     return kWrongUsage;
   } catch (const std::exception& error) {
-    complain(error.what());
+    remark(program + ": " + error.what());
     return kFailed;
   }
 }
 
-int parse_and_run(CLI::App& root, const std::vector<Declared>& commands, int argc,
-                  const char* const* argv) {
+std::string missing_command(const CLI::App& group) {
+  std::vector<std::string> members;
+  for (const CLI::App* member : group.get_subcommands({})) members.push_back(member->get_name());
+  const std::vector<std::string> unknown = group.remaining();
+  return fmt::format("{}; the commands are {}",
+                     unknown.empty() ? "name a command" : "'" + unknown[0] + "' is not a command",
+                     fmt::join(members, ", "));
+}
+
+// The program comes first in `all`, and a group before its members.
+int parse_and_run(const std::vector<Declared>& all, int argc, const char* const* argv) {
   std::signal(SIGPIPE, SIG_IGN);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
 
-  std::string help_command = root.get_name();
-  return guarded(root.get_name(), help_command, [&] {
-    std::string problem;
-    try {
-      root.parse(argc, argv);
-    } catch (const CLI::Success& request) {
-      root.exit(request);
-      return;
-    } catch (const CLI::ParseError& error) {
-      problem = error.what();
-    }
-    const Declared* reached = nullptr;
-    for (const Declared& declared : commands) {
-      if (declared.app->parsed()) reached = &declared;
-    }
-    if (reached != nullptr && reached->app != &root) help_command += " " + reached->command->path;
-    if (reached == nullptr || !reached->command->run) {
-      const CLI::App& group = reached == nullptr ? root : *reached->app;
-      const std::vector<std::string> unknown = group.remaining();
-      problem = unknown.empty() ? "name a command" : "'" + unknown.front() + "' is not a command";
-      const char* separator = "; the commands are ";
-      for (const CLI::App* member : group.get_subcommands({})) {
-        problem += std::exchange(separator, ", ") + member->get_name();
-      }
-    }
+  CLI::App& root = *all.front().app;
+  std::string problem;
+  try {
+    root.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return guarded(root.get_name(), [&] { root.exit(help_or_version); });
+  } catch (const CLI::ParseError& error) {
+    problem = error.what();
+  }
+  const Declared* innermost = &all.front();
+  for (const Declared& declared : all) {
+    if (declared.app->parsed()) innermost = &declared;
+  }
+  return guarded(innermost->full_name, [&] {
+    if (!innermost->command->run) throw UsageError(missing_command(*innermost->app));
     if (!problem.empty()) throw UsageError(problem);
-    reached->command->run(arguments_of(*reached));
+    innermost->command->run(arguments_of(*innermost));
   });
 }
 
@@ -125,10 +121,10 @@ int parse_and_run(CLI::App& root, const std::vector<Declared>& commands, int arg
 int run_program(const Program& program, int argc, const char* const* argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (first == "--manual") {
-    return guarded(program.name, program.name, [&] { print_raw(manual_section(program)); });
+    return guarded(program.name, [&] { print_raw(manual_section(program)); });
   }
   if (first == "--complete") {
-    return guarded(program.name, program.name, [&] {
+    return guarded(program.name, [&] {
       for (const std::string& word : completions(program, {argv + 2, argv + argc})) say(word);
     });
   }
@@ -136,23 +132,28 @@ int run_program(const Program& program, int argc, const char* const* argv) {
   CLI::App root(program.summary, program.name);
   root.set_version_flag("--version", program.name + " " QHSM_VERSION);
   root.require_subcommand(0, 1);
-  std::vector<Declared> commands;
+  const Command top;
+  std::vector<Declared> all{{&top, &root, program.name}};
   for (const Command& command : program.commands) {
     const std::size_t space = command.path.find(' ');
     CLI::App* group =
         space == std::string::npos ? &root : root.get_subcommand(command.path.substr(0, space));
     CLI::App* app = group->add_subcommand(command.path.substr(space + 1), command.summary);
     declare(*app, command);
-    commands.push_back({&command, app});
+    all.push_back({&command, app, program.name + " " + command.path});
   }
-  return parse_and_run(root, commands, argc, argv);
+  return parse_and_run(all, argc, argv);
 }
 
-int run_command(const Command& command, int argc, const char* const* argv) {
+int run_command(const Command& command, const std::vector<std::string>& words) {
   CLI::App root(command.summary, command.path);
   root.set_version_flag("-v,--version", QHSM_VERSION);
   declare(root, command);
-  return parse_and_run(root, {{&command, &root}}, argc, argv);
+  std::vector<const char*> argv;
+  argv.reserve(words.size());
+  for (const std::string& word : words) argv.push_back(word.c_str());
+  return parse_and_run({{&command, &root, command.path}}, static_cast<int>(argv.size()),
+                       argv.data());
 }
 
 }  // namespace qhsm::cli

@@ -1,6 +1,6 @@
 #include "framework/reference.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -104,9 +104,7 @@ Words completions(const Program& program, const Words& words) {
 
 std::string full_help(const Parameter& parameter) {
   std::string help = parameter.help;
-  for (const std::string& choice : parameter.choices) {
-    help += (&choice == parameter.choices.data() ? ": " : ", ") + choice;
-  }
+  if (!parameter.choices.empty()) help += fmt::format(": {}", fmt::join(parameter.choices, ", "));
   if (!parameter.fallback.empty()) help += fmt::format(" (default: {})", parameter.fallback);
   return help;
 }

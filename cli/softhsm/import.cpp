@@ -11,16 +11,17 @@ namespace qhsm::cli::softhsm {
 namespace {
 
 // A draft that is dropped takes its key in the backend with it.
-void fill(Token& token, const Import& import) {
+void fill(Token& token, Import& import) {
   token.login(Role::user, import.token.user_pin.value());
   std::vector<Draft> drafts;
   std::vector<std::string> refusals;
   Progress progress("Importing " + import.token.label);
-  for (const SourceObject& object : import.objects) {
+  for (SourceObject& object : import.objects) {
     progress.update(drafts.size(), import.objects.size());
     try {
       drafts.push_back(draft_from_template(
           token, admitted_template({token}, object.attributes, Origin::migrated)));
+      object.attributes = {};  // Or a large token would be in memory twice.
     } catch (const Error& error) {
       if (error.rv() == CKR_DEVICE_ERROR) throw;  // It is not this object's fault.
       refusals.push_back(describe_problem(import.token.label, object, error.what()));
@@ -35,10 +36,9 @@ void withdraw(TokenDirectory& directory, const NewToken& made) {
   try {
     Token& token = *directory.scan().tokens.at(made.slot.value());
     token.login(Role::user, made.user_pin.value());
-    for (const Item& key :
-         find_items(token, {Attribute::of_number(CKA_CLASS, CKO_PRIVATE_KEY)}).items) {
+    visit_items(token, {Attribute::of_number(CKA_CLASS, CKO_PRIVATE_KEY)}, [&](const Item& key) {
       token.holder()->destroy(decode_held_key(key.object->material().expose()));
-    }
+    });
     TokenDirectory::destroy(token);
   } catch (const std::exception& error) {
     remark(fmt::format("Token '{}' was imported whole, and could not be taken away again: {}",
@@ -48,11 +48,10 @@ void withdraw(TokenDirectory& directory, const NewToken& made) {
 
 }  // namespace
 
-std::vector<CreatedToken> import_tokens(TokenDirectory& directory,
-                                        const std::vector<Import>& imports) {
+std::vector<CreatedToken> import_tokens(TokenDirectory& directory, std::vector<Import>& imports) {
   std::vector<CreatedToken> created;
   try {
-    for (const Import& import : imports) {
+    for (Import& import : imports) {
       NewToken wanted = import.token;
       wanted.fill = [&](Token& token) { fill(token, import); };
       created.push_back(directory.create(wanted));

@@ -10,7 +10,7 @@ struct Import {
   std::vector<SourceObject> objects;
 };
 
-// Thrown with a line for each object that the backend, or any token, refuses.
+// Thrown with a line for each object that cannot be carried over.
 struct Refused : std::runtime_error {
   explicit Refused(std::vector<std::string> reasons)
       : std::runtime_error("some objects cannot be carried over"), lines(std::move(reasons)) {}
@@ -18,9 +18,8 @@ struct Refused : std::runtime_error {
 };
 
 // A token appears only once it is whole. If one fails, those made before it are removed again, with
-// the keys that their backend has taken.
-std::vector<CreatedToken> import_tokens(TokenDirectory& directory,
-                                        const std::vector<Import>& imports);
+// the keys that their backend has taken. It uses up the objects' attributes.
+std::vector<CreatedToken> import_tokens(TokenDirectory& directory, std::vector<Import>& imports);
 
 // Names the token, the object and its file.
 std::string describe_problem(const std::string& token_label, const SourceObject& object,

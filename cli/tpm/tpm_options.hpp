@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/tokens.hpp"
+#include "common/login.hpp"
 #include "tpm/backend.hpp"
 #include "tpm/settings.hpp"
 

@@ -4,7 +4,7 @@ import base64
 import itertools
 import unittest
 
-from harness import CliTest
+from harness import PIN, CliTest
 
 T = ("--token", "t")
 SECRET = "pass:säsame"
@@ -101,6 +101,17 @@ class KeyFiles(CliTest):
         self.assertEqual(self.qhsm("cert", "export", "Root", *T).encode(), self.text("ca"))
         self.rejected("passphrase is wrong", self.made_by(*export, "pass:other"))
 
+    def test_a_chain_joins_its_key_once_and_moves_with_it(self):
+        self.new_chain()
+        label = self.imported(self.text("key"))["label"]
+        chain = self.text("ca") + self.text("leaf")
+        self.assertEqual([row["label"] for row in self.json("cert", "import", "-", *T, stdin=chain)], ["Root", label])
+        self.assertEqual(self.json("cert", "import", "-", *T, stdin=chain), [])
+        self.init("u")
+        self.qhsm("key", "move", label, *T, "--to", "u", "--yes", QHSM_TO_PIN=PIN)
+        self.assertEqual(self.labels("cert", "list", *T), ["Root"])
+        self.assertCountEqual(self.labels("cert", "list", "--token", "u"), ["Root", label])
+
     def test_a_lone_public_key(self):
         public = self.new_key("key", "RSA", "-pkeyopt", "rsa_keygen_bits:1024")
         for form, encoding in itertools.product(("-pubout", "-RSAPublicKey_out"), ("PEM", "DER")):
@@ -132,6 +143,9 @@ class KeyFiles(CliTest):
             dnskey = base64.b64decode(self.text(name.strip() + ".key").split()[6])
             number = dnskey[4:] if algorithm == "RSASHA256" else dnskey
             self.assertIn(number, base64.b64decode("".join(pem.splitlines()[1:-1])))
+        short = b"Private-key-format: v1.2\nAlgorithm: 13\nPrivateKey: " + base64.b64encode(b"\1" * 31)
+        pem = self.qhsm("key", "export", self.imported(short, "--exportable")["uri"], "--unencrypted")
+        self.assertIn("00" + ":01" * 14, self.openssl("pkey", "-text", stdin=pem.encode()))
         self.rejected("cut short", content[: content.index(b"PrivateKey: ") + 24])
         tsig = b"Private-key-format: v1.3\nAlgorithm: 163 (HMAC_SHA256)\nKey: " + b"QUJD" * 8 + b"\n"
         self.assertEqual(self.imported(tsig)["type"], "hmac192")
@@ -146,6 +160,7 @@ class KeyFiles(CliTest):
         self.rejected("cut short", key + self.text("leaf")[:-40])
         self.rejected("no BEGIN", key + self.text("leaf")[40:])
         self.rejected("base64", key[:40] + b"!" + key[41:])
+        self.rejected("not base64", key[:28] + b"\n" * (3 << 20) + b":" + key[28:])
         self.rejected("several private keys", key + self.text("ca.key"))
         self.rejected("certificates is for its key", key + self.text("ca"))
         self.rejected("cert import", self.text("leaf"))

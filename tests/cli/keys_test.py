@@ -33,22 +33,29 @@ class Keys(CliTest):
             self.qhsm("key", "csr", key["uri"], "--subject", "CN=a", status=1)
         self.assertEqual(self.generate("w", "--type", "aes128", "--use", "wrap")["uses"], ["wrap"])
         self.assertEqual(self.generate("d", "--use", "derive")["uses"], ["derive"])
+        self.refused("it can derive", "key", "generate", "x", *T, "--type", "x25519", "--use", "sign", status=2)
         self.qhsm("key", "csr", "d", *T, "--subject", "CN=a", status=1)
 
     def test_a_certificate_says_what_was_asked(self):
         self.generate("k")
         names = ("a.example", "192.0.2.1", "2001:db8::1", "me@a.example", "URI:https://a.example/")
         options = [word for name in names for word in ("--san", name)]
-        for subject in ("CN=Zoë, O=A\\, Inc., c=NL", "/C=NL/O=A, Inc./CN=Zoë"):
+        for subject in ("CN=Zoë, O=A\\, Inc., c=NL", "CN=Zo\\C3\\ab,O=A\\2c Inc.,C=NL", "/C=NL/O=A, Inc./CN=Zoë"):
             pem = self.qhsm("key", "self-sign", "k", *T, "--subject", subject, "--ca", *options)
             text = self.openssl("x509", "-text", "-nameopt", "RFC2253,-esc_msb", stdin=pem.encode())
             self.assertIn("Subject: CN=Zoë,O=A\\, Inc.,C=NL\n", text)
             self.assertIn("CA:TRUE", text)
+            self.assertIn("Certificate Sign", text)
             self.assertIn(
                 "DNS:a.example, IP Address:192.0.2.1, IP Address:2001:DB8:0:0:0:0:0:1, "
                 "email:me@a.example, URI:https://a.example/",
                 text,
             )
+        request = self.qhsm("key", "csr", "k", *T, "--subject", "CN=a", "--san", "a.example").encode()
+        self.assertIn("DNS:a.example", self.openssl("req", "-text", stdin=request))
+        pem = self.qhsm("key", "self-sign", "k", *T, "--subject", "CN=a", "--days", "36500").encode()
+        for days, status in ((36499, 0), (36501, 1)):
+            self.openssl("x509", "-checkend", str(days * 86400), stdin=pem, status=status)
         self.refused("subject", "key", "csr", "k", *T, "--subject", "a.example", status=2)
         self.refused("--san", "key", "csr", "k", *T, "--subject", "CN=a", "--san", "a,b", status=2)
 
@@ -111,6 +118,8 @@ class Keys(CliTest):
 
     def test_a_moved_key_keeps_its_name_policy_and_certificate(self):
         self.init("u")
+        self.generate("stays")
+        self.qhsm("key", "self-sign", "stays", *T, "--subject", "CN=x", "--store")
         for kind in ("rsa2048", "p256", "ed25519", "x25519", "aes256"):
             before = self.generate(kind, "--type", kind)
             if kind == "p256":
@@ -118,7 +127,7 @@ class Keys(CliTest):
                 self.qhsm("key", "self-sign", kind, *T, "--subject", "CN=x", "--store")
             after = self.json("key", "move", kind, *T, "--to", "u", "--yes", QHSM_TO_PIN=PIN)
             self.assertEqual(after, before | {"uri": after["uri"]})
-        self.assertEqual(self.json("token", "check", "t")["intact_objects"], 0)
+        self.assertEqual(self.json("token", "check", "t")["intact_objects"], 3)
         self.assertEqual(self.labels("cert", "list", "--token", "u"), ["p256"])
         self.assert_signs(public, "p256", "--token", "u")
 

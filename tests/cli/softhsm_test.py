@@ -133,7 +133,8 @@ class FrontEnd(WithSoftHsm):
         step(*key, "again", "--force", "--no-public-key")
         step("--import", "aes", "--aes", "--token", "t", "--label", "s", "--id", "0b", "--pin", PIN)
         step("--show-slots")
-        step("--init-token", "--free", "--label", "u", *PINS)
+        step("--show-slot")
+        step("--init", "--free", "--lab=u", "--pin", PIN, "--so", SO_PIN)
         step("--init-token", "--token", "u", "--label", "v", *PINS)
         step("--delete-token", "--token", "v")
         step("--delete-token", "--token", "v", status=1)
@@ -149,7 +150,8 @@ class FrontEnd(WithSoftHsm):
         self.assertEqual(len(self.keys()), 3)
 
     def test_pins_leave_the_process_list(self):
-        command = [self.ours, "--import", "-", "--label", "k", "--id", "01", "--token", "t", *PINS]
+        command = [self.ours, "--import", "-", "--label", "k", "--id", "01", "--token", "t"]
+        command += [f"--pi={PIN}", "--so-pin", SO_PIN]
         with subprocess.Popen(command, env=self.env, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as tool:
             deadline = time.monotonic() + 60
             while SO_PIN in (shown := Path(f"/proc/{tool.pid}/cmdline").read_text()) or not shown:

@@ -98,6 +98,7 @@ class WithAKey(CliTest):
         self.assert_signs(self.public, self.key, QHSM_PIN="new1")
 
     def test_each_pin_changes_alone(self):
+        self.refused("tries left: 9", "token", "change-pin", "t", QHSM_PIN="wrong", QHSM_NEW_PIN="new1")
         self.qhsm("token", "change-pin", "t", QHSM_NEW_PIN="new1")
         self.refused("user PIN is wrong", "token", "check", "t")
         self.qhsm("token", "change-pin", "t", "--so", QHSM_NEW_PIN="new2")
