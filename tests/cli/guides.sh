@@ -1,6 +1,8 @@
 #!/bin/bash
 # guides.sh NAME: installs the build, runs the `sh` blocks of one guide as they are written, and checks
 # the outcome with other tools.
+# shellcheck source=tests/consumers/processes.sh
+. "$(dirname "$0")/../consumers/processes.sh"
 # shellcheck source=tests/cli/sandbox.sh
 . "$(dirname "$0")/sandbox.sh"
 
@@ -56,7 +58,7 @@ ZONE
 
 # zone_verifies HOST: under the key-signing key that the zone first had.
 zone_verifies() {
-  eventually grep -qs "^$1.example.org.*RRSIG" "$signed"
+  retry 60 grep -qs "^$1.example.org.*RRSIG" "$signed"
   [[ -s ksk ]] || awk '$4 == "DNSKEY" && $5 == 257' "$signed" >ksk
   ldns-verify-zone -k ksk "$signed"
 }
@@ -85,7 +87,7 @@ guide_migration() {
   follow migration.md
   rm -r /var/lib/softhsm/tokens/*
   write_zone after
-  eventually ods-signer sign example.org
+  retry 60 ods-signer sign example.org
   zone_verifies after
   awk '$4 == "DNSKEY"' "$signed" | sort | diff keys.before -
   grep -q libqhsm "/proc/$(pgrep --newest --exact ods-signerd)/maps"

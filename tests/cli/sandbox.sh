@@ -23,8 +23,7 @@ for top in usr etc var; do
 done
 mount -t tmpfs -o mode=755 sandbox /run
 mount -t tmpfs sandbox /dev/shm
-mkdir -p /var/lib/qhsm
-rm -r /var/lib/qhsm
+rm -rf /var/lib/qhsm
 rm -f /usr/share/p11-kit/modules/* # Other modules would go looking for their devices.
 ip link set lo up
 
@@ -39,13 +38,4 @@ install_build() { meson install -C "$(dirname "$QHSM_TEST_CLI")" --no-rebuild --
 as_nobody() {
   chown -R nobody "$HOME"
   setpriv --reuid nobody --regid nogroup --clear-groups "$@"
-}
-
-# eventually COMMAND...: waits up to a minute for it to succeed.
-eventually() {
-  local deadline=$((SECONDS + 60))
-  until "$@"; do
-    ((SECONDS < deadline)) || return 1
-    sleep 0.2
-  done
 }

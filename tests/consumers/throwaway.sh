@@ -3,6 +3,8 @@
 # to the CLI's path and call `throwaway_start`. All that it starts ends with the script.
 # shellcheck source=../tpm/swtpm.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../tpm/swtpm.sh"
+# shellcheck source=processes.sh
+. "$(dirname "${BASH_SOURCE[0]}")/processes.sh"
 
 SOFTHSM=/usr/lib/softhsm/libsofthsm2.so
 
@@ -49,12 +51,7 @@ new_token() {
 }
 
 # stop_node LABEL NUMBER
-stop_node() {
-    local pid
-    pid=$(<"$WORK/$1/node$2/pid")
-    kill "$pid"
-    while [[ $(ps -o stat= -p "$pid") == [^Z]* ]]; do sleep 0.05; done
-}
+stop_node() { end_node "$WORK/$1/node$2" TERM; }
 
 new_softhsm_token() {
     mkdir -p "$WORK/softhsm"
@@ -88,7 +85,7 @@ server_key() {
 nginx_start() {
     local key=$WORK/server.key name
     [[ -z ${1:-} ]] || key="engine:pkcs11:$KEY_URI;pin-value=$PIN"
-    while PORT=$((10000 + RANDOM % 20000)); [[ -n $(ss -Htuan "sport = :$PORT") ]]; do :; done
+    PORT=$(free_port)
     {
         echo "daemon off; master_process off; pid $WORK/nginx.pid; events {} ${1:+ssl_engine pkcs11;}"
         echo "http { access_log off; ssl_protocols TLSv1.3; ssl_ecdh_curve X25519; ssl_session_tickets off;"
