@@ -1,5 +1,6 @@
 // What a caller passes to the entry points: templates and mechanism parameters. Pointers are always
 // valid for their lengths, in buffers of exactly that size, so that any overrun shows.
+#include <climits>
 #include <list>
 
 #include "fuzz/targets.hpp"
@@ -39,7 +40,7 @@ struct Fixture {
               C_OpenSession(0, CKF_SERIAL_SESSION, nullptr, nullptr, &owner) == CKR_OK &&
               C_Login(owner, CKU_USER, pin.data(), pin.size()) == CKR_OK);
     const CK_BBOOL yes = CK_TRUE;
-    const CK_ULONG size = 32;
+    CK_ULONG size = 0;
     const CK_ULONG bits = 1024;
     const auto with = [&](std::vector<CK_ATTRIBUTE> list,
                           std::initializer_list<CK_ATTRIBUTE_TYPE> flags) {
@@ -50,7 +51,8 @@ struct Fixture {
         with({attribute(CKA_VALUE_LEN, size)}, {CKA_ENCRYPT, CKA_DECRYPT, CKA_SIGN, CKA_VERIFY,
                                                 CKA_WRAP, CKA_UNWRAP, CKA_DERIVE, CKA_EXTRACTABLE});
     for (const CK_MECHANISM_TYPE type :
-         {CKM_AES_KEY_GEN, CKM_GENERIC_SECRET_KEY_GEN, CKM_CHACHA20_KEY_GEN}) {
+         {CKM_AES_KEY_GEN, CKM_GENERIC_SECRET_KEY_GEN, CKM_CHACHA20_KEY_GEN, CKM_DES3_KEY_GEN}) {
+      size = type == CKM_DES3_KEY_GEN ? 24 : 32;
       CK_MECHANISM how{type};
       invariant(C_GenerateKey(owner, &how, secret.data(), secret.size(), &keys.emplace_back()) ==
                 CKR_OK);
@@ -156,51 +158,66 @@ std::vector<Bytes> templates() {
     CborWriter out;
     out.uint(fields.size());
     for (const auto& [type, value] : fields) out.uint(type).bytes(value);
-    out.uint(2)
-        .uint(CKA_LABEL)
-        .bytes(Bytes{'a'})
-        .uint(CKA_WRAP_TEMPLATE)
-        .uint(1)
-        .uint(CKA_SIGN)
-        .bytes(Bytes{1});
+    // The second template: a label, and a nested template of one flag.
+    out.uint(2).uint(CKA_LABEL).bytes(Bytes{'a'});
+    out.uint(CKA_WRAP_TEMPLATE).uint(1).uint(CKA_SIGN).bytes(Bytes{1});
     seeds.push_back(out.to_bytes());
   }
   return seeds;
 }
 
-// A parameter block, word by word: n a number, p a pointer then its length, l a length then its
-// pointer, o a pointer to an OAEP block. A block that has no pointer is any bytes.
-std::string_view layout_of(CK_MECHANISM_TYPE type) {
+// A parameter block with pointers in it. Any other parameter is plain bytes.
+struct Block {
+  // Field by field: n a number, p a pointer then its length, l a length then its pointer, o a
+  // pointer to an OAEP block.
+  std::string_view layout;
+  // For a seed, a number or a length for each field.
+  std::vector<CK_ULONG> sample;
+};
+
+Block block_of(CK_MECHANISM_TYPE type) {
   switch (type) {
     case CKM_RSA_PKCS_OAEP:
-      return "nnnp";
+      return {"nnnp", {CKM_SHA_1, CKG_MGF1_SHA1, CKZ_DATA_SPECIFIED, 5}};
     case CKM_RSA_AES_KEY_WRAP:
-      return "no";
+      return {"no", {128, 0}};
     case CKM_AES_GCM:
-      return "pnpn";
+      return {"pnpn", {12, 96, 5, 128}};
     case CKM_AES_CCM:
-      return "nppn";
+      return {"nppn", {32, 12, 5, 16}};
     case CKM_CHACHA20_POLY1305:
-      return "pp";
+      return {"pp", {12, 5}};
     case CKM_EDDSA:
-      return "nl";
+      return {"nl", {CK_FALSE, 5}};
     case CKM_ECDH1_DERIVE:
     case CKM_ECDH1_COFACTOR_DERIVE:
-      return "nll";
-    case CKM_HKDF_DERIVE:
-      return "nnnpnp";
+      return {"nll", {CKD_SHA256_KDF, 5, 33}};
+    case CKM_HKDF_DERIVE:  // Its first word holds two flags.
+      return {"nnnpnp", {ULONG_MAX, CKM_SHA256, CKF_HKDF_SALT_DATA, 5, 0, 5}};
     case CKM_AES_CBC_ENCRYPT_DATA:
-      return "nnp";
+      return {"nnp", {0, 0, 32}};
     case CKM_DES3_CBC_ENCRYPT_DATA:
-      return "np";
+      return {"np", {0, 32}};
     case CKM_AES_ECB_ENCRYPT_DATA:
     case CKM_DES3_ECB_ENCRYPT_DATA:
     case CKM_XOR_BASE_AND_DATA:
     case CKM_CONCATENATE_BASE_AND_DATA:
     case CKM_CONCATENATE_DATA_AND_BASE:
-      return "p";
+      return {"p", {32}};
     default:
-      return "";
+      return {};
+  }
+}
+
+void write_sample(CborWriter& out, const Block& block) {
+  for (std::size_t i = 0; i < block.layout.size(); ++i) {
+    if (block.layout[i] == 'n') {
+      out.uint(block.sample[i]);
+    } else if (block.layout[i] == 'o') {
+      write_sample(out, block_of(CKM_RSA_PKCS_OAEP));
+    } else {
+      out.bytes(Bytes(block.sample[i], 2));  // 33 such bytes are a compressed P-256 point.
+    }
   }
 }
 
@@ -210,7 +227,7 @@ std::vector<CK_ULONG> block_from(Input& in, std::string_view layout, std::vector
     if (field == 'n') {
       words.push_back(in.number());
     } else if (field == 'o') {
-      oaep = block_from(in, layout_of(CKM_RSA_PKCS_OAEP), oaep);
+      oaep = block_from(in, block_of(CKM_RSA_PKCS_OAEP).layout, oaep);
       words.push_back(reinterpret_cast<CK_ULONG>(oaep.data()));
     } else {
       Bytes& value = in.buffer();
@@ -227,7 +244,7 @@ void use_parameters(ByteView input) {
   Input in(input);
   CK_MECHANISM how{in.number()};
   std::vector<CK_ULONG> oaep;
-  std::vector<CK_ULONG> block = block_from(in, layout_of(how.mechanism), oaep);
+  std::vector<CK_ULONG> block = block_from(in, block_of(how.mechanism).layout, oaep);
   Bytes& flat = in.buffer();
   how = block.empty() ? CK_MECHANISM{how.mechanism, flat.data(), flat.size()}
                       : CK_MECHANISM{how.mechanism, block.data(), block.size() * sizeof(CK_ULONG)};
@@ -243,12 +260,15 @@ void use_parameters(ByteView input) {
   const CK_OBJECT_HANDLE key = fixture().keys[in.number() % fixture().keys.size()];
   CK_OBJECT_HANDLE made = 0;
 
-  if (succeeds(C_SignInit(s, &how, key)))
+  if (succeeds(C_SignInit(s, &how, key))) {
     succeeds(C_Sign(s, data.data(), data.size(), out.data(), room()));
-  if (succeeds(C_VerifyInit(s, &how, key)))
+  }
+  if (succeeds(C_VerifyInit(s, &how, key))) {
     succeeds(C_Verify(s, data.data(), data.size(), out.data(), out.size()));
-  if (succeeds(C_EncryptInit(s, &how, key)))
+  }
+  if (succeeds(C_EncryptInit(s, &how, key))) {
     succeeds(C_Encrypt(s, data.data(), data.size(), out.data(), room()));
+  }
   if (succeeds(C_DecryptInit(s, &how, key))) {
     succeeds(C_DecryptUpdate(s, data.data(), data.size(), out.data(), room()));
     succeeds(C_DecryptFinal(s, out.data(), room()));
@@ -268,19 +288,10 @@ std::vector<Bytes> parameters() {
     for (CK_ULONG key = 0; key < fixture().keys.size(); ++key) {
       CborWriter out;
       out.uint(type);
-      for (const char field : layout_of(type)) {
-        if (field == 'o') out.uint(CKM_SHA_1).uint(CKG_MGF1_SHA1).uint(CKZ_DATA_SPECIFIED);
-        if (field == 'n')
-          out.uint(128);
-        else
-          out.bytes(Bytes(12));
-      }
-      seeds.push_back(out.bytes(Bytes(key % 2 * 16))
-                          .bytes(Bytes(32, 1))
-                          .uint(255)
-                          .uint(16)
-                          .uint(key)
-                          .to_bytes());
+      write_sample(out, block_of(type));
+      out.bytes(Bytes(key % 2 * 16)).bytes(Bytes(32, 1));  // A plain parameter, and the data.
+      out.uint(255).uint(16).uint(key);  // The room for output, a new key's length, and the key.
+      seeds.push_back(out.to_bytes());
     }
   }
   return seeds;

@@ -1,6 +1,7 @@
 // What is read from disk.
 #include "formats/key_file.hpp"
 #include "fuzz/targets.hpp"
+#include "mechanism/big_endian.hpp"
 #include "object/key_attributes.hpp"
 #include "object/templates.hpp"
 #include "softhsm/object_file.hpp"
@@ -94,29 +95,15 @@ void read_softhsm_file(ByteView input) {
 }
 
 std::vector<Bytes> softhsm_files() {
-  Bytes file;
   // A counter, then records of type, kind and value: a number, bytes, a list and a template.
-  const CK_ULONG words[] = {1,
-                            CKA_CLASS,
-                            2,
-                            CKO_PUBLIC_KEY,
-                            CKA_ID,
-                            3,
-                            8,
-                            77,
-                            CKA_ALLOWED_MECHANISMS,
-                            5,
-                            1,
-                            CKM_RSA_PKCS,
-                            CKA_WRAP_TEMPLATE,
-                            4,
-                            24,
-                            CKA_VALUE_LEN,
-                            2,
-                            16};
-  for (const std::uint64_t word : words) {
-    for (int shift = 56; shift >= 0; shift -= 8)
-      file.push_back(static_cast<std::uint8_t>(word >> shift));
+  const std::vector<CK_ULONG> records[] = {{1},
+                                           {CKA_CLASS, 2, CKO_PUBLIC_KEY},
+                                           {CKA_ID, 3, 8, 77},
+                                           {CKA_ALLOWED_MECHANISMS, 5, 1, CKM_RSA_PKCS},
+                                           {CKA_WRAP_TEMPLATE, 4, 24, CKA_VALUE_LEN, 2, 16}};
+  Bytes file;
+  for (const auto& record : records) {
+    for (const CK_ULONG word : record) file = concat({file, big_endian<8>(word)});
   }
   return {file};
 }
@@ -131,8 +118,9 @@ std::unique_ptr<store::Store> sample_store(const std::string& path) {
   auto sample = std::make_unique<store::Store>(path);
   sample->login(kOfficer);
   sample->write([](store::Transaction& transaction) {
-    for (const bool is_private : {false, true})
+    for (const bool is_private : {false, true}) {
       transaction.insert({is_private, kContent, kContent, {{1}}});
+    }
   });
   return sample;
 }

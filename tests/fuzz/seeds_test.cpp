@@ -13,8 +13,9 @@ TEST(FuzzTargets, AcceptTheirSeedsAndSurviveMutations) {
   for (const auto& [name, target] : kTargets) {
     const std::vector<Bytes> seeds = target->seeds();
     ASSERT_FALSE(seeds.empty()) << name;
-    for (const Bytes& seed : seeds)
+    for (const Bytes& seed : seeds) {
       EXPECT_NO_THROW(target->run(seed)) << name << " " << to_hex(seed);
+    }
     for (int round = 0; round < 200; ++round) {
       Bytes input = seeds[random() % seeds.size()];
       input[random() % input.size()] ^= 1U << (random() % 8);

@@ -35,8 +35,9 @@ threshold::CertifiedRecord record_of(const threshold::Creation& made) {
 template <class Body>
 Body sample() {
   Body body{};
-  if constexpr (requires { body.epoch.record; })
+  if constexpr (requires { body.epoch.record; }) {
     body.epoch = record_of(sample_creation({{KeyType::ec, Curve::p256}}));
+  }
   return body;
 }
 
@@ -99,8 +100,9 @@ std::vector<Bytes> group_files() {
   GroupFile file = first_group_file("fuzz");
   const Identity admin = Identity::generate();
   file.k = 2;
-  for (const char* address : {"127.0.0.1:1", "unix:/a"})
+  for (const char* address : {"127.0.0.1:1", "unix:/a"}) {
     file.nodes.push_back({address, Identity::generate().key()});
+  }
   file.admins.push_back({"admin", admin.key()});
   file.clients.push_back({.name = "web", .key = Identity::generate().key(), .quota = Quota{5}});
   endorse(file, admin);
