@@ -245,6 +245,15 @@ Bytes MechanismTest::unwrap_value(CK_MECHANISM how, CK_OBJECT_HANDLE unwrapping,
   return value_of(key);
 }
 
+Template MechanismTest::domain(CK_MECHANISM_TYPE generator, int bits) {
+  const CK_OBJECT_HANDLE made = session.generate(mechanism(generator), {{CKA_PRIME_BITS, bits}});
+  const Bytes prime = session.get(made, CKA_PRIME);
+  EXPECT_EQ(bit_length(prime), static_cast<std::size_t>(bits));
+  Template fields{{CKA_PRIME, prime}, {CKA_BASE, session.get(made, CKA_BASE)}};
+  if (generator != CKM_DSA_PARAMETER_GEN) return fields;
+  return fields + Template{{CKA_SUBPRIME, session.get(made, CKA_SUBPRIME)}};
+}
+
 MechanismTest::Twins MechanismTest::twins(CK_MECHANISM_TYPE generator, const Template& public_key) {
   const KeyHandles pair = session.generate_pair(mechanism(generator), public_key, readable());
   const CK_MECHANISM kwp = mechanism(CKM_AES_KEY_WRAP_KWP);

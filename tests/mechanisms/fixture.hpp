@@ -1,3 +1,4 @@
+// What the tests of the mechanisms share: sample data, and the calls in their several forms.
 #pragma once
 
 #include <openssl/evp.h>
@@ -37,6 +38,7 @@ const std::vector<HashCase>& hashes();
 // Those that signatures use.
 std::vector<HashCase> signature_hashes();
 
+// Not sensitive, and extractable.
 const Template& readable();
 
 class MechanismTest : public ModuleTest {
@@ -78,6 +80,9 @@ class MechanismTest : public ModuleTest {
                    const Template& key, CK_OBJECT_HANDLE* unwrapped = nullptr);
   Bytes unwrap_value(CK_MECHANISM how, CK_OBJECT_HANDLE unwrapping, ByteView wrapped,
                      const Template& more = {});
+
+  // A new DSA or DH group, as a key pair's template names it.
+  Template domain(CK_MECHANISM_TYPE generator, int bits);
 
   // A pair made in the token, and the same key in OpenSSL, which reads it from wrapped PKCS#8.
   struct Twins : KeyHandles {

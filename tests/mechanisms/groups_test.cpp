@@ -31,15 +31,6 @@ class Groups : public MechanismTest {
     }
   }
 
-  Template domain(CK_MECHANISM_TYPE generator, int bits) {
-    const CK_OBJECT_HANDLE made = session.generate(mechanism(generator), {{CKA_PRIME_BITS, bits}});
-    const Bytes prime = session.get(made, CKA_PRIME);
-    EXPECT_EQ(bit_length(prime), static_cast<std::size_t>(bits));
-    Template fields{{CKA_PRIME, prime}, {CKA_BASE, session.get(made, CKA_BASE)}};
-    if (generator != CKM_DSA_PARAMETER_GEN) return fields;
-    return fields + Template{{CKA_SUBPRIME, session.get(made, CKA_SUBPRIME)}};
-  }
-
   void expect_ed25519(const char* seed, CK_EDDSA_PARAMS variant, const char* message,
                       const char* signature) {
     const CK_OBJECT_HANDLE key = session.create({{CKA_CLASS, CKO_PRIVATE_KEY},

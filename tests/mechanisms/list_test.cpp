@@ -53,16 +53,13 @@ TEST_F(List, EveryListedUseRefusesMalformedParametersAndNoOtherUseExists) {
   std::vector<CK_OBJECT_HANDLE> keys = {secret(CKK_AES, sample(16)), secret(CKK_DES3, Bytes(24, 1)),
                                         secret(CKK_CHACHA20, sample(32)),
                                         secret(CKK_GENERIC_SECRET, sample(32))};
-  const CK_OBJECT_HANDLE group =
-      session.generate(mechanism(CKM_DSA_PARAMETER_GEN), {{CKA_PRIME_BITS, 1024}});
-  const Template field{{CKA_PRIME, session.get(group, CKA_PRIME)},
-                       {CKA_BASE, session.get(group, CKA_BASE)}};
-  const Template subgroup{{CKA_SUBPRIME, session.get(group, CKA_SUBPRIME)}};
   for (const KeyHandles& pair :
        {session.generate_rsa(1024), session.generate_on_curve("prime256v1"),
         session.generate_on_curve("ED25519"),
-        session.generate_pair(mechanism(CKM_DSA_KEY_PAIR_GEN), field + subgroup, {}),
-        session.generate_pair(mechanism(CKM_DH_PKCS_KEY_PAIR_GEN), field, {})}) {
+        session.generate_pair(mechanism(CKM_DSA_KEY_PAIR_GEN), domain(CKM_DSA_PARAMETER_GEN, 1024),
+                              {}),
+        session.generate_pair(mechanism(CKM_DH_PKCS_KEY_PAIR_GEN),
+                              domain(CKM_DH_PKCS_PARAMETER_GEN, 2048), {})}) {
     keys.insert(keys.end(), {pair.public_key, pair.private_key});
   }
 

@@ -137,9 +137,16 @@ TEST_F(Symmetric, AKeyServesOnlyItsOwnAlgorithm) {
   }
   EXPECT_EQ(try_sign(how, secret(CKK_AES, value, {{CKA_SIGN, false}}), value),
             CKR_KEY_TYPE_INCONSISTENT);
-  EXPECT_THROW(secret(CKK_AES, value, {{CKA_ALLOWED_MECHANISMS, Bytes()}}), std::exception);
   EXPECT_EQ(try_encrypt(mechanism(CKM_AES_ECB), secret(CKK_GENERIC_SECRET, value), value),
             CKR_KEY_TYPE_INCONSISTENT);
+}
+
+TEST_F(Symmetric, AnEmptyListOfAllowedMechanismsIsRefused) {
+  EXPECT_EQ(session.try_create({{CKA_CLASS, CKO_SECRET_KEY},
+                                {CKA_KEY_TYPE, CKK_AES},
+                                {CKA_VALUE, sample(16)},
+                                {CKA_ALLOWED_MECHANISMS, Bytes()}}),
+            CKR_ATTRIBUTE_VALUE_INVALID);
 }
 
 TEST_F(Symmetric, BlockModesAndCmacEqualNettles) {

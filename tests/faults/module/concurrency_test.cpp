@@ -1,4 +1,4 @@
-// Many threads and processes on one token.
+// Many threads on one token. Many processes are in ../store/module_test.cpp.
 #include <atomic>
 #include <thread>
 
@@ -33,53 +33,7 @@ class Concurrency : public ModuleTest {
   static void expect(bool holds, const char* what) {
     must(holds ? CKR_OK : CKR_GENERAL_ERROR, what);
   }
-
-  // Makes a pair in each round, uses it, and destroys all but the last.
-  void churn(const std::string& name) const {
-    const Session own(slot);
-    const CK_RV login = own.login();
-    expect(login == CKR_OK || login == CKR_USER_ALREADY_LOGGED_IN, "C_Login");
-    for (int left = long_mode() ? 100 : 3; left-- > 0;) {
-      const Template named{{CKA_TOKEN, true}, {CKA_ID, name + "/" + std::to_string(left)}};
-      const KeyHandles pair = own.generate_on_curve("ED25519", named);
-      expect(own.find(named) == std::vector{pair.public_key, pair.private_key}, "finding the pair");
-      const Bytes signature = own.sign(mechanism(CKM_EDDSA), pair.private_key, bytes_of(name));
-      must(own.verify(mechanism(CKM_EDDSA), pair.public_key, bytes_of(name), signature),
-           "C_Verify");
-      if (left == 0) break;
-      must(p11().C_DestroyObject(own, pair.private_key), "C_DestroyObject");
-      must(p11().C_DestroyObject(own, pair.public_key), "C_DestroyObject");
-      expect(own.find(named).empty(), "finding no destroyed key");
-    }
-  }
 };
-
-TEST_F(Concurrency, ProcessesAndThreadsWorkWhileTheMasterKeyRotates) {
-  constexpr int kProcesses = 8;
-  constexpr int kThreads = 32;
-  Child rotator([&] {
-    do {
-      run_ok({required_env("QHSM_TEST_CLI"), "token", "rotate", "test"});
-      usleep(20000);
-    } while (!std::filesystem::exists(home / "done"));
-    return 0;
-  });
-  std::vector<Child> children;
-  children.reserve(kProcesses);
-  for (int i = 0; i < kProcesses; ++i) {
-    children.emplace_back([&] {
-      must(p11().C_Initialize(nullptr), "C_Initialize");
-      churn("process " + std::to_string(i));
-      return 0;
-    });
-  }
-  EXPECT_EQ(on_threads(kThreads, [&](int i) { churn("thread " + std::to_string(i)); }), 0);
-  for (Child& child : children) EXPECT_EQ(child.wait(), 0);
-  write_file(home / "done", "");
-  EXPECT_EQ(rotator.wait(), 0);
-  restart();
-  EXPECT_EQ(session.find({}).size(), 2U * (kProcesses + kThreads));
-}
 
 TEST_F(Concurrency, ASearchNeverSeesHalfAPair) {
   std::atomic<int> making = 4;

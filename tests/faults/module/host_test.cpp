@@ -118,10 +118,12 @@ TEST_F(Host, NeedsNothingOfTheDefaultOpenSslContext) {
       EXPECT_OK(session.verify(mechanism(type), pair.public_key, block, signature));
     };
     round_trip(CKM_SHA256_RSA_PKCS, session.generate_rsa(1024, {{CKA_TOKEN, true}}));
-    for (const char* curve : {"prime256v1", "secp384r1", "secp256k1"})
+    for (const char* curve : {"prime256v1", "secp384r1", "secp256k1"}) {
       round_trip(CKM_ECDSA, session.generate_on_curve(curve));
-    for (const char* curve : {"ED25519", "ED448"})
+    }
+    for (const char* curve : {"ED25519", "ED448"}) {
       round_trip(CKM_EDDSA, session.generate_on_curve(curve));
+    }
     const auto aes = session.generate(mechanism(CKM_AES_KEY_GEN), {{CKA_VALUE_LEN, 16}});
     round_trip(CKM_AES_CMAC, {aes, aes});
     return HasFailure() ? 1 : 0;

@@ -77,6 +77,9 @@ class CacheKey : public ModuleTest {
   }
 
   Bytes sign() const { return session.sign(mechanism(CKM_EDDSA), key, bytes_of("text")); }
+  bool signs_without_secret_memory() const {
+    return sign() == signature && !cache_key_mapping().is_secret;
+  }
 
   CK_OBJECT_HANDLE key = 0;
   Bytes signature;
@@ -118,9 +121,7 @@ TEST_F(CacheKey, DamageLogsOutAndLosesNoStoredKey) {
 TEST_F(CacheKey, IsLockedWhereSecretMemoryIsForbidden) {
   Child child([&] {
     kill_on_memfd_secret();
-    return sign() == signature && !cache_key_mapping().is_secret && cache_key_mapping().is_locked
-               ? 0
-               : 1;
+    return signs_without_secret_memory() && cache_key_mapping().is_locked ? 0 : 1;
   });
   EXPECT_EQ(child.wait(), 0);
   EXPECT_EQ(sign(), signature);
@@ -129,9 +130,7 @@ TEST_F(CacheKey, IsLockedWhereSecretMemoryIsForbidden) {
 TEST_F(CacheKey, IsStillKeptOutOfDumpsWhereNothingMayBeLocked) {
   Child child([&] {
     forbid_locked_memory();
-    return sign() == signature && !cache_key_mapping().is_secret && !cache_key_mapping().is_locked
-               ? 0
-               : 1;
+    return signs_without_secret_memory() && !cache_key_mapping().is_locked ? 0 : 1;
   });
   EXPECT_EQ(child.wait(), 0);
 }

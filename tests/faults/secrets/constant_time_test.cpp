@@ -3,11 +3,12 @@
 #include <cmath>
 #include <random>
 
+#include "crypto/keys.hpp"
 #include "crypto/modexp/engine.hpp"
 #include "crypto/modexp/kernel.hpp"
 #include "crypto/random_number.hpp"
+#include "support/module.hpp"
 #include "support/process.hpp"
-#include "templates.hpp"
 
 namespace qhsm::test {
 namespace {

@@ -127,8 +127,9 @@ void Secrets::add(const std::string& name, const KeyPair& pair) {
   }
   if (pair.public_key.type != KeyType::rsa) return;
   add(name + ", padding key", padding_key_of(pair).expose());
-  for (const SecretBytes* part : {&pair.dp, &pair.dq, &pair.qinv})
+  for (const SecretBytes* part : {&pair.dp, &pair.dq, &pair.qinv}) {
     add(name + ", CRT", part->expose());
+  }
   for (const SecretBytes* part : {&pair.p, &pair.q}) {
     const Modulus prime(part->expose());
     add(name + ", prime", part->expose());
@@ -164,8 +165,9 @@ std::string Secrets::found_in(const Dumps& dumps) const {
   for (const auto& [page, origin] : dumps.pages()) {
     const auto look_up = [&, &origin = origin](std::uint64_t piece) {
       const auto known = possible[piece % (1 << 24)] ? pieces_.find(piece) : pieces_.end();
-      if (known != pieces_.end())
+      if (known != pieces_.end()) {
         finds.insert(known->second + ": after " + std::string(origin) + "\n");
+      }
     };
     for (std::size_t at = 0; at + 8 <= page.size(); ++at) {
       const std::uint64_t word = word_at(&page[at]);

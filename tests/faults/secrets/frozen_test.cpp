@@ -40,8 +40,7 @@ Modulus order_of(const PublicKey& key) {
 
 using Signer = std::function<Bytes(const Bytes& digest)>;
 
-// The textbook attack: if two signatures share a nonce, k = (h1 - h2) / (s1 - s2), x = (s k - h) /
-// r.
+// If two signatures share a nonce, k = (h1 - h2) / (s1 - s2) and x = (s k - h) / r.
 bool gives_away_its_key(const KeyPair& pair, const Signer& sign) {
   const Modulus q = order_of(pair.public_key);
   const auto over = [&](const Number& a, const Number& b) {
@@ -122,7 +121,7 @@ TEST_F(Frozen, TwoKeysNeverShareANonce) {
 TEST_F(Frozen, RsaSaltsSeedsAndPaddingDifferByMessage) {
   const KeyPair pair = rsa_key();
   const CK_OBJECT_HANDLE key = store(template_of(pair));
-  const CK_OBJECT_HANDLE public_key = store(rsa_template(pair.public_key, CKO_PUBLIC_KEY));
+  const CK_OBJECT_HANDLE public_key = store(public_fields(pair.public_key, CKO_PUBLIC_KEY));
   const CK_MECHANISM raw = mechanism(CKM_RSA_X_509);
 
   expect_bound_to_the_message([&](const Bytes& digest) {
@@ -149,6 +148,20 @@ TEST_F(Frozen, RsaSaltsSeedsAndPaddingDifferByMessage) {
     const Bytes block =
         session.decrypt(raw, key, session.encrypt(mechanism(CKM_RSA_PKCS), public_key, plain));
     return to_bytes(ByteView(block).first(18));
+  });
+}
+
+TEST_F(Frozen, GeneratedGcmNoncesDifferByMessage) {
+  CK_MECHANISM gcm = mechanism(CKM_AES_GCM);
+  const CK_OBJECT_HANDLE key = session.generate(mechanism(CKM_AES_KEY_GEN), {{CKA_VALUE_LEN, 16}});
+  ASSERT_OK(p11().C_MessageEncryptInit(session, &gcm, key));
+  expect_bound_to_the_message([&](Bytes text) {
+    Bytes nonce(12), tag(16);
+    CK_GCM_MESSAGE_PARAMS given{nonce.data(), nonce.size(), 0, CKG_GENERATE, tag.data(), 128};
+    CK_ULONG size = text.size();
+    EXPECT_OK(p11().C_EncryptMessage(session, &given, sizeof given, nullptr, 0, text.data(), size,
+                                     text.data(), &size));
+    return nonce;
   });
 }
 

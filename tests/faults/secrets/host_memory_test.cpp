@@ -50,8 +50,9 @@ class HostMemory : public testing::TestWithParam<const char*> {
 
   void note_store_keys() {
     for (const auto& token : std::filesystem::directory_iterator(home / "tokens")) {
-      if (token.is_directory())
+      if (token.is_directory()) {
         secrets.add_store_keys(token.path() / "token.db", store::Role::user, pin);
+      }
     }
   }
 
@@ -157,7 +158,7 @@ TEST_P(HostMemory, KeysWithAModulusLeaveNothing) {
     const KeyPair pair = generate_key_pair({{}, bits});
     const CK_OBJECT_HANDLE key = import(name, pair);
     const CK_OBJECT_HANDLE public_key =
-        create("a public key", rsa_template(pair.public_key, CKO_PUBLIC_KEY));
+        create("a public key", public_fields(pair.public_key, CKO_PUBLIC_KEY));
     CK_RSA_PKCS_PSS_PARAMS pss{CKM_SHA256, CKG_MGF1_SHA256, 32};
     CK_RSA_PKCS_OAEP_PARAMS oaep{CKM_SHA256, CKG_MGF1_SHA256, CKZ_DATA_SPECIFIED};
     sign(name, mechanism(CKM_SHA256_RSA_PKCS), key, bytes_of("text"));
@@ -173,18 +174,20 @@ TEST_P(HostMemory, KeysWithAModulusLeaveNothing) {
   const KeyPair bare = generate_key_pair({{}, 1024});
   secrets.add("an RSA key given without its primes", bare);
   create("an RSA key without its primes",
-         rsa_template(bare.public_key, CKO_PRIVATE_KEY) +
+         public_fields(bare.public_key, CKO_PRIVATE_KEY) +
              Template{{CKA_PRIVATE_EXPONENT, to_bytes(bare.secret.expose())}});
 
   const Template size{{CKA_MODULUS_BITS, 1024}};
   const CK_OBJECT_HANDLE made = make(
       "generating RSA", p11().C_GenerateKeyPair, host.put(mechanism(CKM_RSA_PKCS_KEY_PAIR_GEN)),
       host.put(size), size.size(), host.put(kStored), kStored.size(), host.put_value<CK_ULONG>(0));
-  KeyPair generated{.public_key = {.exponent = {1, 0, 1}}};
-  for (const auto& [type, part] : kRsaSecrets) {
-    generated.*part = SecretBytes(note_attribute("a generated RSA key", made, type));
+  Attributes generated;
+  generated.set_number(CKA_KEY_TYPE, CKK_RSA).set_bytes(CKA_MODULUS, {});
+  generated.set_bytes(CKA_PUBLIC_EXPONENT, Bytes{1, 0, 1});
+  for (const Attribute& part : secret_attributes(bare)) {
+    generated.set_bytes(part.type(), note_attribute("a generated RSA key", made, part.type()));
   }
-  secrets.add("a generated RSA key", checked_key_pair(std::move(generated)));
+  secrets.add("a generated RSA key", checked_key_pair(key_pair_in(generated)));
 
   const KeyPair dsa = generate_key_pair({generate_domain(KeyType::dsa, 1024, 0)});
   sign_and_note_nonce("DSA", CKM_DSA, dsa, Modulus(dsa.public_key.order));
@@ -251,6 +254,8 @@ TEST_P(HostMemoryOnce, SecretKeysLeaveNothing) {
   const Bytes sealed = encrypt("AES-GCM", with_gcm(), aes, text);
   decrypt("AES-GCM", with_gcm(), aes, sealed);
   decrypt("AES-GCM and a bad tag", with_gcm(), aes, text, CKR_ENCRYPTED_DATA_INVALID);
+  CK_CCM_PARAMS ccm{text.size(), host.put(iv), 12, nullptr, 0, 16};
+  encrypt("AES-CCM", mechanism(CKM_AES_CCM, ccm), aes, text);
   sign("AES-CMAC", mechanism(CKM_AES_CMAC), aes, text);
 
   const Bytes mac_key = fresh(32);

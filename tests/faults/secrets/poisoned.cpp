@@ -1,5 +1,5 @@
 // Runs one piece of code on secrets that Valgrind takes for uninitialised memory, so that it
-// reports each branch or address that depends on them. Usage: valgrind poisoned NAME
+// reports each branch or address that depends on them. Usage: valgrind poisoned NAME <RSA_PKCS8
 #include <sched.h>
 #include <valgrind/memcheck.h>
 

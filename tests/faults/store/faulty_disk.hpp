@@ -20,7 +20,7 @@ class FaultyDisk {
 
   // Called before each step that changes the disk. A SQLite error code fails the step.
   std::function<int(Step)> before_step;
-  // Like a disk that lies, it takes no sync to heart.
+  // Like a disk that lies, it reports each sync as done and does none.
   bool ignores_syncs = false;
 
   // Copies the store at `path` and its journal to `copy`, as a power cut now might leave them: each

@@ -1,10 +1,8 @@
+// The store, linked with every source of entropy frozen.
 #include <set>
 
-#include "crypto/entropy.hpp"
 #include "crypto/hedge.hpp"
 #include "fixture.hpp"
-
-void qhsm::gather_entropy(Entropy& entropy) { entropy = {}; }
 
 namespace qhsm::store::test {
 namespace {

@@ -10,26 +10,17 @@ foreach name, filter : {'tampering': 'Tampering.*', 'write faults': '-Tampering.
 endforeach
 
 test('store with a frozen RNG',
-  executable('store_frozen_rng_test', 'frozen_rng_test.cpp',
+  executable('store_frozen_rng_test', 'frozen_rng_test.cpp', '../secrets/frozen_entropy.cpp',
     override_options: test_options,
     dependencies: store_fixture_dep),
   timeout: 120,
   suite: 'faults')
 
 test('store through the module',
-  executable('store_module_test', 'module_test.cpp',
-    override_options: test_options,
-    dependencies: support_dep),
-  env: test_env,
-  depends: products,
-  timeout: 1200,
-  suite: ['faults', 'concurrency'])
-
-test('store with a planted object',
-  executable('planted_object_test', 'planted_object_test.cpp',
+  executable('store_module_test', 'module_test.cpp', 'planted_object_test.cpp',
     override_options: test_options,
     dependencies: store_fixture_dep),
   env: test_env,
   depends: products,
-  timeout: 120,
-  suite: 'faults')
+  timeout: 1200,
+  suite: ['faults', 'concurrency'])

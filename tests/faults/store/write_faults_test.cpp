@@ -133,8 +133,12 @@ class WriteFaults : public testing::TestWithParam<Operation> {
     EXPECT_GT(failures, 5);
   }
 
+  struct States {
+    std::set<std::string> during, acknowledged;
+  };
+
   // The states that power cuts leave, at every step and after the last.
-  std::pair<std::set<std::string>, std::set<std::string>> cut_power(bool ignoring_syncs) {
+  States cut_power(bool ignoring_syncs) {
     FaultyDisk disk;
     disk.ignores_syncs = ignoring_syncs;
     start_over();
@@ -156,9 +160,9 @@ class WriteFaults : public testing::TestWithParam<Operation> {
     const std::size_t during = cuts.size();
     cut(8);
     store.reset();
-    std::pair<std::set<std::string>, std::set<std::string>> states;
+    States states;
     for (std::size_t i = 0; i < cuts.size(); ++i) {
-      (i < during ? states.first : states.second).insert(state_at(cuts[i]));
+      (i < during ? states.during : states.acknowledged).insert(state_at(cuts[i]));
     }
     return states;
   }
@@ -199,7 +203,7 @@ INSTANTIATE_TEST_SUITE_P(Every, WriteFaults, testing::ValuesIn(kOperations),
 using Control = WriteFaults;
 
 TEST_P(Control, ADiskThatIgnoresSyncsDoesLoseWhatWasAcknowledged) {
-  EXPECT_NE(cut_power(true).second, std::set{after});
+  EXPECT_NE(cut_power(true).acknowledged, std::set{after});
 }
 
 INSTANTIATE_TEST_SUITE_P(Insert, Control, testing::Values(kOperations[2]));

@@ -45,8 +45,9 @@ TEST(Pkcs1, TakesEveryValidPaddingAndNoOther) {
     EXPECT_EQ(decrypted(2, pkcs1_block(padding)), Bytes(125 - padding));
   }
   const Bytes made_up = decrypted(2, Bytes(128, 1));
-  for (const std::size_t padding : {0, 7, 126})
+  for (const std::size_t padding : {0, 7, 126}) {
     EXPECT_EQ(decrypted(2, pkcs1_block(padding)), made_up);
+  }
   for (const std::size_t at : {0, 1}) {
     Bytes block = pkcs1_block(20);
     block[at] = 1;
