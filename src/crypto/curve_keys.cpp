@@ -1,6 +1,4 @@
 // Checking and generating keys on curves.
-#include <nettle/ecc-curve.h>
-#include <nettle/ecc.h>
 #include <sodium/crypto_core_ed25519.h>
 #include <sodium/crypto_scalarmult_curve25519.h>
 #include <sodium/crypto_sign_ed25519.h>
@@ -41,27 +39,6 @@ Bytes raw_public_value(Curve curve, ByteView secret) {
   return value;
 }
 
-// Nettle is several times faster than OpenSSL on P-384, but frees its workspace unwiped. So it sees
-// only two random halves of the key, and the second overwrites what the first left.
-Bytes p384_public_value(const WeierstrassCurve& curve, const Number& scalar) {
-  const auto times_base = [&](Number part) {
-    const std::size_t width = curve.order().width();
-    Number coordinates = Number::zero(2 * width);
-    ecc_point point{nettle_get_secp_384r1(), coordinates.limbs().data()};
-    const ecc_scalar factor{point.ecc, part.limbs().data()};
-    ecc_point_mul_g(&point, &factor);
-    const auto coordinate = [&](std::size_t index) {
-      return Number::from_limbs(coordinates.limbs().subspan(index * width, width)).to_secret(48);
-    };
-    return curve.decode(concat({Bytes{4}, coordinate(0).expose(), coordinate(1).expose()}));
-  };
-  SecretArray<64> random;
-  hedge("key halves", scalar.to_secret(48).expose(), {}, random.expose_for_write());
-  const Number half = curve.order().reduce(Number::from_bytes(random.expose()));
-  const EcPoint first = times_base(curve.order().subtract(scalar, half));
-  return curve.encode(*curve.add(*first, *times_base(half)));
-}
-
 void complete(KeyPair& pair) {
   PublicKey& key = pair.public_key;
   if (!key.value.empty()) check_public(key);
@@ -75,8 +52,7 @@ void complete(KeyPair& pair) {
   require_valid(!scalar.is_zero() && scalar < curve.order().value(),
                 "the private value is out of range");
   pair.secret = scalar.to_secret(size);
-  settle_value(key, key.curve == Curve::p384 ? p384_public_value(curve, scalar)
-                                             : curve.encode(*curve.multiply_base(scalar)));
+  settle_value(key, curve.encode(*curve.multiply_base(scalar)));
 }
 
 KeyPair generate(const KeySpec& spec) {

@@ -109,15 +109,7 @@ class OpenSslCurveScheme : public GroupScheme {
 class P384Scheme final : public OpenSslCurveScheme {
  public:
   P384Scheme(const PublicKey& key, const WeierstrassCurve& curve)
-      : OpenSslCurveScheme(key, curve), point_(Number::zero(2 * order().width())) {
-    const ByteView coordinates = ByteView(key.value).subspan(1);
-    const std::size_t size = coordinates.size() / 2;
-    Limb* next = point_.limbs().data();
-    for (const ByteView coordinate : {coordinates.first(size), coordinates.last(size)}) {
-      const Number number = Number::from_bytes(coordinate);
-      next = std::ranges::copy(number.limbs(), next).out;
-    }
-  }
+      : OpenSslCurveScheme(key, curve), point_(nettle_point(key.value)) {}
 
  private:
   Signature sign_with(const Number& secret, const Number& nonce, const Number& /*blind*/,

@@ -1,4 +1,7 @@
 // Checking and generating DSA and DH keys and their groups.
+#include <openssl/dh.h>
+#include <openssl/obj_mac.h>
+
 #include "crypto/key_family.hpp"
 #include "crypto/modexp.hpp"
 #include "crypto/openssl.hpp"
@@ -12,11 +15,33 @@ constexpr unsigned kMaxOrderBits = 512;
 // Finding a larger safe prime can take hours.
 constexpr unsigned kMaxSafePrimeBits = 2048;
 
-constexpr std::pair<unsigned, BIGNUM* (*)(BIGNUM*)> kRfc3526Groups[] = {
-    {2048, BN_get_rfc3526_prime_2048}, {3072, BN_get_rfc3526_prime_3072},
-    {4096, BN_get_rfc3526_prime_4096}, {6144, BN_get_rfc3526_prime_6144},
-    {8192, BN_get_rfc3526_prime_8192},
+// The safe primes of RFC 3526 and RFC 7919. A key in one needs only twice its strength in bits
+// (NIST SP 800-56A, 5.6.1.1).
+struct NamedGroups {
+  unsigned bits;
+  unsigned key_bits;
+  int rfc3526;
+  int rfc7919;
 };
+constexpr NamedGroups kNamedGroups[] = {
+    {2048, 256, NID_modp_2048, NID_ffdhe2048}, {3072, 288, NID_modp_3072, NID_ffdhe3072},
+    {4096, 328, NID_modp_4096, NID_ffdhe4096}, {6144, 376, NID_modp_6144, NID_ffdhe6144},
+    {8192, 400, NID_modp_8192, NID_ffdhe8192},
+};
+
+Bytes prime_named(int nid) {
+  const Owned<DH, DH_free> group(check(DH_new_by_nid(nid), "loading a DH group"));
+  return to_bytes(*DH_get0_p(group.get()));
+}
+
+// Empty unless `p` is one of the named primes.
+std::optional<unsigned> short_key_bits(const Modulus& p) {
+  const auto is = [&](int nid) { return p.value() == Number::from_bytes(prime_named(nid)); };
+  for (const NamedGroups& row : kNamedGroups) {
+    if (row.bits == p.bits() && (is(row.rfc3526) || is(row.rfc7919))) return row.key_bits;
+  }
+  return std::nullopt;
+}
 
 // Not 0, 1 or -1, and for DSA in the subgroup of order q.
 bool is_element(const PublicKey& domain, const Modulus& p, ByteView value) {
@@ -48,7 +73,7 @@ void check_public(PublicKey& key) {
 // A peer of small order r learns x mod r (Lim and Lee, 1997), and PKCS#3 has no subgroup order to
 // check a peer against. That can give away a short key, unless the only small order is 2.
 bool is_safe_for_dh(const Number& x, const Modulus& p) {
-  if (!x.fits(p.bits() - 128)) return true;
+  if (!x.fits(p.bits() - 128) || short_key_bits(p)) return true;
   const Number half = divide(p.value(), Number::of(2)).quotient;
   return half.is_odd() && looks_prime(Modulus(half));
 }
@@ -69,11 +94,12 @@ void complete(KeyPair& pair) {
   derive_value(pair, checked_group(pair.public_key, CKR_ATTRIBUTE_VALUE_INVALID));
 }
 
-// A short DH key is safe only in some groups, so the default is the longest.
+// A short DH key is safe only in some groups, so in an unknown one the default is the longest.
 Number random_dh_key(std::size_t bits, const Modulus& p) {
   require(bits == 0 || (bits >= kMinOrderBits && bits <= p.bits()), CKR_KEY_SIZE_RANGE,
           "a DH private value must have at least 160 bits, and no more than the prime");
-  if (bits == 0 || bits == p.bits()) bits = p.bits() - 1;
+  if (bits == 0) bits = short_key_bits(p).value_or(p.bits());
+  bits = std::min(bits, p.bits() - 1);
   Number x = random_bits(bits);
   x.limbs().back() |= Limb{1} << ((bits - 1) % kLimbBits);
   return x;
@@ -90,8 +116,8 @@ KeyPair generate(const KeySpec& spec) {
 }
 
 Bytes dh_prime(unsigned bits) {
-  for (const auto& [size, get] : kRfc3526Groups) {
-    if (size == bits) return to_bytes(*Bignum(check(get(nullptr), "loading a DH group")));
+  for (const NamedGroups& row : kNamedGroups) {
+    if (row.bits == bits) return prime_named(row.rfc3526);
   }
   require(bits <= kMaxSafePrimeBits, CKR_KEY_SIZE_RANGE,
           "a DH group above 2048 bits must have 3072, 4096, 6144 or 8192");

@@ -33,17 +33,6 @@ class MadeOnce {
   std::atomic<const Node*> head_ = nullptr;
 };
 
-template <class Algorithm>
-const Algorithm* fetch_once(std::string_view name,
-                            Algorithm* (*fetch)(OSSL_LIB_CTX*, const char*, const char*)) {
-  static constinit MadeOnce<std::string, Algorithm> fetched;
-  return fetched.find(name, [&] {
-    const ErrorMark mark;
-    const std::string text(name);
-    return check(fetch(library_context(), text.c_str(), nullptr), text.c_str());
-  });
-}
-
 }  // namespace
 
 OSSL_LIB_CTX* library_context() {
@@ -65,8 +54,14 @@ void fail_openssl(const char* what) {
                                        (reason != nullptr ? reason : "no reason given"));
 }
 
-const EVP_CIPHER* fetch_cipher(std::string_view name) { return fetch_once(name, EVP_CIPHER_fetch); }
-const EVP_MD* fetch_digest(std::string_view name) { return fetch_once(name, EVP_MD_fetch); }
+const EVP_CIPHER* fetch_cipher(std::string_view name) {
+  static constinit MadeOnce<std::string, EVP_CIPHER> fetched;
+  return fetched.find(name, [&] {
+    const ErrorMark mark;
+    const std::string text(name);
+    return check(EVP_CIPHER_fetch(library_context(), text.c_str(), nullptr), text.c_str());
+  });
+}
 
 const EC_GROUP* ec_group(int nid) {
   static constinit MadeOnce<int, EC_GROUP> groups;

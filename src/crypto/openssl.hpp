@@ -46,10 +46,9 @@ T* check(T* result, const char* what) {
   return result;
 }
 
-// By OpenSSL's name, such as "AES-256-SIV". Each is fetched once and never freed; later calls scan
+// By OpenSSL's name, such as "AES-256-GCM". Each is fetched once and never freed; later calls scan
 // a short list without a lock.
 const EVP_CIPHER* fetch_cipher(std::string_view name);
-const EVP_MD* fetch_digest(std::string_view name);
 
 // A named Weierstrass curve, made once and never freed.
 const EC_GROUP* ec_group(int nid);

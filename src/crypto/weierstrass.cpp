@@ -1,12 +1,25 @@
 #include "crypto/weierstrass.hpp"
 
+#include <nettle/ecc-curve.h>
+#include <nettle/ecc.h>
+
+#include "crypto/hedge.hpp"
 #include "crypto/make_once.hpp"
 #include "crypto/openssl_number.hpp"
 
 namespace qhsm {
 
+Number nettle_point(ByteView uncompressed) {
+  const std::size_t size = uncompressed.size() / 2;
+  const Number x = Number::from_bytes(uncompressed.subspan(1, size));
+  Number both = x.resized(2 * x.width());
+  std::ranges::copy(Number::from_bytes(uncompressed.last(size)).limbs(), &both.limbs()[x.width()]);
+  return both;
+}
+
 WeierstrassCurve::WeierstrassCurve(const CurveInfo& info)
-    : size_(info.size),
+    : curve_(info.curve),
+      size_(info.size),
       group_(ec_group(info.nid)),
       order_(to_bytes(*EC_GROUP_get0_order(group_))) {}
 
@@ -46,11 +59,40 @@ EcPoint WeierstrassCurve::add(const EC_POINT& a, const EC_POINT& b) const {
   return result;
 }
 
+// Nettle is several times faster than OpenSSL on P-384, but frees its workspace unwiped. So it sees
+// only two random halves of the scalar, and the second overwrites what the first left.
+EcPoint WeierstrassCurve::multiply_on_p384(const EC_POINT* point, const Number& scalar) const {
+  const ecc_curve* curve = nettle_get_secp_384r1();
+  const std::size_t width = order_.width();
+  const Bytes encoded = point != nullptr ? encode(*point) : Bytes();
+  Number base = point != nullptr ? nettle_point(encoded) : Number();
+  const auto times = [&](Number half) {
+    Number product = Number::zero(2 * width);
+    ecc_point result{curve, product.limbs().data()};
+    const ecc_scalar factor{curve, half.limbs().data()};
+    const ecc_point given{curve, base.limbs().data()};
+    point != nullptr ? ecc_point_mul(&result, &factor, &given) : ecc_point_mul_g(&result, &factor);
+    SecretBytes out(Bytes{POINT_CONVERSION_UNCOMPRESSED});
+    for (const std::size_t first : {std::size_t{0}, width}) {
+      out.append(
+          Number::from_limbs(product.limbs().subspan(first, width)).to_secret(size_).expose());
+    }
+    return decode(out.expose());
+  };
+  SecretArray<64> random;
+  hedge("scalar halves", scalar.to_secret(size_).expose(), {encoded}, random.expose_for_write());
+  const Number half = order_.reduce(Number::from_bytes(random.expose()));
+  const EcPoint first = times(order_.subtract(scalar, half));
+  return add(*first, *times(half));
+}
+
 EcPoint WeierstrassCurve::multiply_base(const Number& scalar) const {
+  if (curve_ == Curve::p384) return multiply_on_p384(nullptr, scalar);
   return sum(to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
 }
 
 EcPoint WeierstrassCurve::multiply(const EC_POINT& point, const Number& scalar) const {
+  if (curve_ == Curve::p384) return multiply_on_p384(&point, scalar);
   const OnExit clean_up([&] { wipe_freed_scalars(size_); });
   return sum(nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
 }

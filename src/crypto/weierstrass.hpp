@@ -7,6 +7,9 @@
 
 namespace qhsm {
 
+// The limbs of x and then of y, as Nettle holds a point.
+Number nettle_point(ByteView uncompressed);
+
 class WeierstrassCurve {
  public:
   // Made once for each curve, and never freed.
@@ -30,7 +33,10 @@ class WeierstrassCurve {
  private:
   explicit WeierstrassCurve(const CurveInfo& info);
   EcPoint sum(const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) const;
+  // A null `point` is the base point.
+  EcPoint multiply_on_p384(const EC_POINT* point, const Number& scalar) const;
 
+  Curve curve_;
   std::size_t size_;
   const EC_GROUP* group_;
   Modulus order_;

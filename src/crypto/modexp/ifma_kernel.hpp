@@ -8,11 +8,12 @@
 namespace qhsm::modexp {
 
 // Lanes has a Vector of eight words, with the usual operators, and these functions:
-//   add_low(s, a, b), add_high   s plus the low or high 52 bits of the product of a's and b's low
-//   52 spread<N>(words)             N words from memory, repeated spread_first<N>(v)           the
-//   first N lanes, repeated window<N>(low, high)         lanes N to N + 7 of the sixteen above(a,
-//   b), equal(a, b)     a bit for each lane add_one(v, bits)             adds 1 in the lanes whose
-//   bit is set ones_where_equal(a, b)
+// - add_low(s, a, b), add_high: s plus the low or high half of the product of a's and b's 52 bits.
+// - spread<N>(words), spread_first<N>(v): N words from memory, or the first N lanes, repeated.
+// - window<N>(low, high): lanes N to N + 7 of the sixteen.
+// - above(a, b), equal(a, b): a bit for each lane.
+// - add_one(v, bits): adds 1 in the lanes whose bit is set.
+// - ones_where_equal(a, b): a mask in each lane.
 template <class Lanes>
 class IfmaKernel {
   using Vector = typename Lanes::Vector;

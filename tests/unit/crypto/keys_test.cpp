@@ -405,6 +405,13 @@ TEST(Keys, AShortDhKeyNeedsASafePrime) {
             CKR_ATTRIBUTE_VALUE_INVALID);
 }
 
+TEST(Keys, ADhKeyIsShortOnlyInANamedGroup) {
+  PublicKey group = generate_domain(KeyType::dh, 2048, 0);
+  EXPECT_EQ(generate_key_pair({group}).secret.size(), 32U);
+  group.modulus.back() -= 2;
+  EXPECT_EQ(generate_key_pair({group}).secret.size(), 256U);
+}
+
 // With the key 1 and the digest r, a verifier adds a point to itself.
 TEST(Keys, EcdsaVerifiesWhenBothProductsAreOnePoint) {
   const PublicKey domain = curve_spec(Curve::p384).domain;

@@ -34,7 +34,7 @@ TEST(Hash, DigestsAndMacsMatchOpenSslAtEveryLength) {
     for (std::size_t size = 0; size < 300; ++size) {
       const Bytes data = seeded_bytes(random, size), key = seeded_bytes(random, 300 - size);
       Bytes expected(digest_size(hash)), got(digest_size(hash));
-      EVP_Digest(data.data(), size, expected.data(), nullptr, fetch_digest(name), nullptr);
+      EVP_Digest(data.data(), size, expected.data(), nullptr, EVP_get_digestbyname(name), nullptr);
       ASSERT_EQ(digest_of(hash, data), expected) << name;
 
       Hasher front(hash);
