@@ -6,24 +6,17 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <system_error>
+#include <stdexcept>
 
-#include "base/owned.hpp"
+#include "base/pending_file.hpp"
 
 namespace qhsm {
 namespace {
 
-[[noreturn]] void fail_to(const char* action, const std::string& path) {
-  const int cause = errno;
-  throw std::system_error(cause, std::generic_category(),
-                          fmt::format("cannot {} {}", action, path));
-}
-
 void write_all(int fd, ByteView content, const std::string& path) {
   while (!content.empty()) {
     const ssize_t count = write(fd, content.data(), content.size());
-    if (count < 0 && errno != EINTR) fail_to("write", path);
+    if (count < 0 && errno != EINTR) fail_on("write", path);
     if (count > 0) content = content.subspan(static_cast<std::size_t>(count));
   }
 }
@@ -40,14 +33,14 @@ mode_t mode_for(Readers readers) {
 SecretBytes read_file(const std::string& path, std::size_t limit) {
   const FileDescriptor file(path == "-" ? dup(STDIN_FILENO)
                                         : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) fail_to("read", path);
+  if (!file) fail_on("read", path);
   SecretBytes content;
   std::size_t size = 0;
   while (size <= limit) {
     if (size == content.size()) content.resize(std::min(2 * size + 4096, limit + 1));
     const MutableBytes room = content.expose_for_write().subspan(size);
     const ssize_t count = read(file.get(), room.data(), room.size());
-    if (count < 0 && errno != EINTR) fail_to("read", path);
+    if (count < 0 && errno != EINTR) fail_on("read", path);
     if (count > 0) size += static_cast<std::size_t>(count);
     if (count == 0) {
       content.resize(size);
@@ -71,22 +64,10 @@ void write_file(const std::string& path, ByteView content, Readers readers, Exis
     return write_all(STDOUT_FILENO, content, "to standard output");
   }
   if (existing == Existing::refuse) require_absent(path);
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-  std::string draft = folder + "qhsm-XXXXXX";
-  const FileDescriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  if (!file) fail_to("create", path);
-  const OnExit discard([&] { unlink(draft.c_str()); });
-  write_all(file.get(), content, path);
-  if (fchmod(file.get(), mode_for(readers)) != 0 || fsync(file.get()) != 0) fail_to("write", path);
-
-  const unsigned flags = existing == Existing::refuse ? RENAME_NOREPLACE : 0;
-  // NFS lacks RENAME_NOREPLACE, and FAT lacks links.
-  if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), flags) != 0 &&
-      (errno != EINVAL || link(draft.c_str(), path.c_str()) != 0)) {
-    fail_to("create", path);
-  }
-  const FileDescriptor directory(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (directory && fsync(directory.get()) != 0) fail_to("write", path);
+  PendingFile file(path);
+  write_all(file.fd(), content, path);
+  if (fchmod(file.fd(), mode_for(readers)) != 0) fail_on("write", path);
+  existing == Existing::refuse ? file.publish() : file.replace_target();
 }
 
 SecretBytes plain_text(ByteView content, const std::string& path) {

@@ -2,50 +2,38 @@
 
 #include <pthread.h>
 
-#include <array>
 #include <atomic>
 #include <mutex>
-#include <thread>
 #include <vector>
+
+#include "base/occupancy.hpp"
 
 namespace qhsm {
 namespace {
 
-// A call counts itself in its thread's lane. Whoever needs the module alone holds the gate, which
-// turns new calls away, and waits for the lanes to empty.
-struct alignas(64) Lane {
-  std::atomic<unsigned> calls = 0;
-};
-
-constinit std::array<Lane, 64> lanes;
+// Whoever needs the module alone holds the gate, which turns new calls away, and waits for those in
+// progress to end.
+constinit Occupancy calls;
 constinit std::mutex gate;
 constinit std::atomic<bool> gate_is_closed;
-constinit std::atomic<unsigned> threads_seen;
 constinit std::atomic<std::uint64_t> generation;
+constinit thread_local unsigned depth = 0;  // Of this thread's scopes.
 
-struct ThreadState {
-  Lane* lane = nullptr;
-  unsigned depth = 0;
-};
-constinit thread_local ThreadState this_thread;
-
-void enter(Lane& lane) {
-  ++lane.calls;
+void pass_gate() {
+  calls.enter();
   if (!gate_is_closed) return;
-  --lane.calls;
+  calls.leave();
   const std::lock_guard when_open(gate);
-  ++lane.calls;
+  calls.enter();
 }
 
-void close_lanes() {
+void close_gate() {
   gate.lock();
   gate_is_closed = true;
-  for (const Lane& lane : lanes) {
-    while (lane.calls != 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
+  calls.wait();
 }
 
-void open_lanes() {
+void open_gate() {
   gate_is_closed = false;
   gate.unlock();
 }
@@ -67,10 +55,10 @@ void run_hooks(void (*ForkHooks::*stage)()) {
 }
 
 // A fork from inside a call (a library starting a helper program) cannot wait for that call.
-bool can_wait() { return this_thread.depth == 0; }
+bool can_wait() { return depth == 0; }
 
 void before_fork() {
-  if (can_wait()) close_lanes();
+  if (can_wait()) close_gate();
   registered().mutex.lock();
   run_hooks(&ForkHooks::before);
 }
@@ -78,7 +66,7 @@ void before_fork() {
 void after_fork_in_parent() {
   run_hooks(&ForkHooks::in_parent);
   registered().mutex.unlock();
-  if (can_wait()) open_lanes();
+  if (can_wait()) open_gate();
 }
 
 void after_fork_in_child() {
@@ -86,8 +74,8 @@ void after_fork_in_child() {
   run_hooks(&ForkHooks::in_child);
   registered().mutex.unlock();
   if (!can_wait()) return;
-  for (Lane& lane : lanes) lane.calls = 0;  // Threads that were being turned away are gone.
-  open_lanes();
+  calls.reset();  // Threads that were being turned away are gone.
+  open_gate();
 }
 
 [[gnu::constructor]] void watch_forks() {
@@ -97,24 +85,21 @@ void after_fork_in_child() {
 }  // namespace
 
 CallScope::CallScope() {
-  ThreadState& state = this_thread;
-  if (state.lane == nullptr) state.lane = &lanes[threads_seen++ % lanes.size()];
-  if (state.depth++ == 0) enter(*state.lane);
+  if (depth++ == 0) pass_gate();
 }
 
 CallScope::~CallScope() {
-  ThreadState& state = this_thread;
-  if (--state.depth == 0) --state.lane->calls;
+  if (--depth == 0) calls.leave();
 }
 
 ExclusiveScope::ExclusiveScope() {
-  close_lanes();
-  ++this_thread.depth;
+  close_gate();
+  ++depth;
 }
 
 ExclusiveScope::~ExclusiveScope() {
-  --this_thread.depth;
-  open_lanes();
+  --depth;
+  open_gate();
 }
 
 std::uint64_t fork_generation() { return generation.load(std::memory_order_relaxed); }

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
 
@@ -32,10 +33,7 @@ std::uint64_t cpu_random() { return 0; }
 #endif
 
 std::uint64_t nanoseconds(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000 +
-         static_cast<std::uint64_t>(now.tv_nsec);
+  return static_cast<std::uint64_t>(read_clock(clock).count());
 }
 
 // Per thread, so that threads share no cache line. The ids cost two system calls, so they are kept.

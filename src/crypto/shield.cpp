@@ -4,11 +4,13 @@
 #include <chrono>
 #include <list>
 #include <mutex>
-#include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
 #include "base/log.hpp"
+#include "base/occupancy.hpp"
+#include "base/owned.hpp"
 #include "crypto/cache_key.hpp"
 
 namespace qhsm {
@@ -33,44 +35,6 @@ using namespace std::chrono_literals;
 // A key lasts longer in a large cache, so that replacing it stays under 1% of one core.
 constexpr auto kKeyLife = 1s;
 constexpr auto kKeyLifePerEntry = 200us;
-
-std::chrono::nanoseconds coarse_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
-// Lets a writer wait until all who might have seen an old key are done, while never making a reader
-// wait or write to a line that other threads use.
-class Readers {
- public:
-  auto enter() {
-    static constinit thread_local Lane* mine = nullptr;
-    if (mine == nullptr) mine = &lanes_[threads_seen_++ % lanes_.size()];
-    ++mine->inside;
-    return Leave(mine);
-  }
-  void wait() const {
-    for (const Lane& lane : lanes_) {
-      while (lane.inside != 0) std::this_thread::sleep_for(1us);
-    }
-  }
-  void forget_other_threads() {
-    for (Lane& lane : lanes_) lane.inside = 0;
-  }
-
- private:
-  struct alignas(64) Lane {
-    std::atomic<unsigned> inside = 0;
-  };
-  struct Exit {
-    void operator()(Lane* lane) const { --lane->inside; }
-  };
-  using Leave = std::unique_ptr<Lane, Exit>;
-
-  std::array<Lane, 256> lanes_;
-  std::atomic<unsigned> threads_seen_ = 0;
-};
 
 constinit std::atomic<std::uint64_t> generation;
 
@@ -107,7 +71,8 @@ class Cache {
   void open(Entry& entry, MutableBytes out) {
     if (coarse_now() >= due_.load(std::memory_order_relaxed)) replace_aged_key();
     {
-      const auto reading = readers_.enter();
+      readers_.enter();
+      const OnExit leave([this] { readers_.leave(); });
       const Epoch* epoch = epoch_;
       require(epoch != nullptr && epoch->generation == entry.generation, CKR_USER_NOT_LOGGED_IN,
               "the keys in memory were wiped; log in again");
@@ -137,7 +102,7 @@ class Cache {
   }
 
   void start_in_child() {
-    readers_.forget_other_threads();
+    readers_.reset();
     inherited_ = true;
     due_ = 0ns;
     mutex_.unlock();
@@ -196,7 +161,7 @@ class Cache {
   // Read by every opening, and written about once a second.
   std::atomic<const Epoch*> epoch_ = nullptr;
   std::atomic<std::chrono::nanoseconds> due_ = 0ns;
-  Readers readers_;
+  Occupancy readers_;  // An old key is kept until all who might have seen it are done.
 
   alignas(64) std::mutex mutex_;
   std::list<Entry> entries_;

@@ -66,7 +66,7 @@ CK_RV C_SeedRandom(CK_SESSION_HANDLE handle, CK_BYTE* seed, CK_ULONG size) {
 }
 
 CK_RV C_GenerateRandom(CK_SESSION_HANDLE handle, CK_BYTE* random, CK_ULONG size) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     hedge("C_GenerateRandom", session.seed.expose(), {}, bytes_at(random, size));
   });
 }

@@ -96,7 +96,7 @@ CK_RV C_FindObjectsInit(CK_SESSION_HANDLE handle, CK_ATTRIBUTE* wanted, CK_ULONG
 
 CK_RV C_FindObjects(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE* objects, CK_ULONG room,
                     CK_ULONG* count) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     Search& search = search_of(session);
     const auto rest = std::span(search.found).subspan(search.given);
     required(count) = std::min(room, rest.size());
@@ -106,7 +106,7 @@ CK_RV C_FindObjects(CK_SESSION_HANDLE handle, CK_OBJECT_HANDLE* objects, CK_ULON
 }
 
 CK_RV C_FindObjectsFinal(CK_SESSION_HANDLE handle) {
-  return in_session(handle, [&](Session& session) {
+  return in_operation(handle, [&](Session& session) {
     search_of(session);
     session.search.reset();
   });

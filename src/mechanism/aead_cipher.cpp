@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mechanism/big_endian.hpp"
+#include "base/big_endian.hpp"
 #include "mechanism/parameter.hpp"
 
 namespace qhsm {

@@ -1,5 +1,5 @@
 // ECDH, X25519, X448 and finite-field Diffie-Hellman.
-#include "mechanism/big_endian.hpp"
+#include "base/big_endian.hpp"
 #include "mechanism/derivation.hpp"
 #include "mechanism/hash_names.hpp"
 #include "mechanism/parameter.hpp"

@@ -1,5 +1,5 @@
 // One-way derivations from a secret key or a password.
-#include "mechanism/big_endian.hpp"
+#include "base/big_endian.hpp"
 #include "mechanism/derivation.hpp"
 #include "mechanism/hash_names.hpp"
 #include "mechanism/parameter.hpp"

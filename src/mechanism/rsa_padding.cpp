@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/big_endian.hpp"
 #include "crypto/hedge.hpp"
-#include "mechanism/big_endian.hpp"
 #include "mechanism/hash_names.hpp"
 
 namespace qhsm {

@@ -3,9 +3,9 @@
 #include <bit>
 #include <climits>
 
+#include "base/big_endian.hpp"
 #include "base/error.hpp"
 #include "crypto/declassify.hpp"
-#include "mechanism/big_endian.hpp"
 #include "mechanism/rsa_padding.hpp"
 
 namespace qhsm {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/cbor.hpp"
+#include "base/clock.hpp"
 #include "crypto/hash.hpp"
 #include "store/header_block.hpp"
 

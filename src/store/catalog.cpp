@@ -19,8 +19,9 @@ std::string describe(RecordId id, const Casualty& casualty) {
   return fmt::format("record {} {}", id, fault);
 }
 
-Catalog::Catalog(RecordTable table, const RowCodec& codec, const Tally* expected) {
-  std::map<RecordId, Entry> entries;
+Catalog::Catalog(RecordTable table, const RowCodec& codec, const Tally* expected)
+    : was_read_with_keys_(codec.keys() != nullptr) {
+  Index::Entries entries;
   std::set<RecordId> invalid;
   const bool whole = table.scan([&](RecordId id, ByteView stored) {
     const auto entry = codec.decode_entry(id, stored);
@@ -28,9 +29,8 @@ Catalog::Catalog(RecordTable table, const RowCodec& codec, const Tally* expected
       invalid.insert(id < kIdLimit ? id : kUnknownRecord);
       return false;
     }
-    const std::size_t count = entries.size();
-    entries.emplace_hint(entries.end(), id, *entry);
-    if (entries.size() != count && codec.keys() != nullptr) tally_.toggle(*codec.keys(), *entry);
+    const bool is_new = entries.emplace(id, *entry).second;
+    if (is_new && codec.keys() != nullptr) tally_.toggle(*codec.keys(), *entry);
     return true;
   });
   index_ = Index(std::move(entries));
@@ -43,8 +43,8 @@ Catalog::Catalog(RecordTable table, const RowCodec& codec, const Tally* expected
 void Catalog::locate_damage(const Keys& keys, const Tally* expected) {
   if (expected != nullptr && *expected == tally_) return;
   std::array<std::vector<const Entry*>, Tally::kBuckets> buckets;
-  for (const auto& [id, entry] : index_.entries()) {
-    if (entry.kind != Kind::unvouched) buckets[Tally::bucket_of(id)].push_back(&entry);
+  for (const Entry* entry : index_.all()) {
+    if (entry->kind != Kind::unvouched) buckets[Tally::bucket_of(entry->id)].push_back(entry);
   }
   const auto is_located = [&](std::size_t bucket) {
     const auto difference = expected->difference(tally_, bucket);
@@ -86,7 +86,12 @@ bool Catalog::catch_up(RecordTable table, const RowCodec& codec, const Tally* ex
   return codec.keys() == nullptr || (expected != nullptr && *expected == tally_);
 }
 
+bool Catalog::is_proved_by(const Tally& expected) const {
+  return was_read_with_keys_ && casualties_.empty() && tally_ == expected;
+}
+
 void Catalog::change(RecordId id, const Entry* entry, const Keys* keys) {
+  if (keys == nullptr) was_read_with_keys_ = false;
   if (const Entry* previous = index_.get(id)) {
     if (keys != nullptr) tally_.toggle(*keys, *previous);
     index_.remove(id);

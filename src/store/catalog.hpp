@@ -1,6 +1,8 @@
 // Which records the store holds, and which of them cannot be trusted.
 #pragma once
 
+#include <map>
+
 #include "store/index.hpp"
 #include "store/manifest.hpp"
 
@@ -33,6 +35,9 @@ class Catalog {
   // Follows one write: `entry` is null for an erasure.
   void change(RecordId id, const Entry* entry, const Keys* keys);
 
+  // Every entry was authenticated when it was read, and together they are what `expected` lists.
+  bool is_proved_by(const Tally& expected) const;
+
   const Index& index() const { return index_; }
   // It has kUnknownRecord if some of the damage could not be located.
   const std::map<RecordId, Casualty>& casualties() const { return casualties_; }
@@ -42,6 +47,7 @@ class Catalog {
 
   Index index_;
   Tally tally_;
+  bool was_read_with_keys_;
   std::map<RecordId, Casualty> casualties_;
 };
 

@@ -16,12 +16,6 @@ constexpr std::size_t kChecksumSize = 8;
 
 }  // namespace
 
-std::uint64_t from_big_endian(ByteView bytes) {
-  std::uint64_t number = 0;
-  std::memcpy(&number, bytes.first<sizeof number>().data(), sizeof number);
-  return be64toh(number);
-}
-
 std::uint64_t checksum(const StoreId& key, ByteView data) {
   std::array<std::uint8_t, kChecksumSize> sum{};
   crypto_shorthash_siphash24(sum.data(), data.data(), data.size(), key.data());

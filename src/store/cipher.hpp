@@ -1,12 +1,12 @@
 // The store's symmetric cryptography. Callers hold a WipeScope.
 #pragma once
 
-#include <endian.h>
 #include <nettle/siv-cmac.h>
 
 #include <bit>
 #include <optional>
 
+#include "base/big_endian.hpp"
 #include "base/secret.hpp"
 #include "crypto/shield.hpp"
 
@@ -14,12 +14,6 @@ namespace qhsm::store {
 
 // Random, and the same for as long as a store lives. Every key and checksum is bound to it.
 using StoreId = std::array<std::uint8_t, 16>;
-
-inline std::array<std::uint8_t, 8> big_endian(std::uint64_t number) {
-  return std::bit_cast<std::array<std::uint8_t, 8>>(htobe64(number));
-}
-// Reads the first eight bytes.
-std::uint64_t from_big_endian(ByteView bytes);
 
 // SipHash-2-4 under a public key: it finds accidents, not forgeries.
 std::uint64_t checksum(const StoreId& key, ByteView data);

@@ -1,38 +1,11 @@
 #include "store/files.hpp"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-
-#include <cstdio>
-#include <system_error>
-
-#include "base/error.hpp"
+#include <sys/stat.h>
 
 namespace qhsm::store {
 
-void fail_on(std::string_view action, const std::filesystem::path& path) {
-  const int cause = errno;
-  const CK_RV rv = cause == ENOSPC || cause == EDQUOT ? CKR_DEVICE_MEMORY : CKR_DEVICE_ERROR;
-  throw Error(rv, fmt::format("cannot {} {}: {}", action, path.native(),
-                              std::generic_category().message(cause)));
-}
-
-std::filesystem::path in_real_folder(const std::filesystem::path& path) {
-  const auto whole = std::filesystem::absolute(path);
-  // Opening the file then gives the reason.
-  std::error_code unresolved;
-  const auto folder = std::filesystem::canonical(whole.parent_path(), unresolved);
-  return unresolved ? whole : folder / whole.filename();
-}
-
 std::filesystem::path journal_of(const std::filesystem::path& path) {
   return path.native() + "-journal";
-}
-
-void sync_folder_of(const std::filesystem::path& path) {
-  const auto folder = std::filesystem::absolute(path).parent_path();
-  const FileDescriptor fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!fd || ::fsync(fd.get()) != 0) fail_on("sync the folder", folder);
 }
 
 void set_access(int fd, const std::filesystem::path& path, std::optional<gid_t> group) {
@@ -40,41 +13,6 @@ void set_access(int fd, const std::filesystem::path& path, std::optional<gid_t> 
     fail_on("change the group of", path);
   }
   if (::fchmod(fd, group ? 0660 : 0600) != 0) fail_on("change the permissions of", path);
-}
-
-PendingFile::PendingFile(const std::filesystem::path& target) : target_(in_real_folder(target)) {
-  std::string name = target_.parent_path() / ".qhsm-unfinished-XXXXXX";
-  fd_ = FileDescriptor(::mkostemp(name.data(), O_CLOEXEC));
-  if (!fd_) fail_on("create", target_);
-  path_ = name;
-}
-
-PendingFile::~PendingFile() {
-  if (!path_.empty()) ::unlink(path_.c_str());
-}
-
-// Closed before anyone can find the file, since closing drops this process's locks on it.
-void PendingFile::finish_writing() {
-  if (::fsync(fd_.get()) != 0) fail_on("write", target_);
-  fd_ = {};
-}
-
-void PendingFile::publish() {
-  finish_writing();
-  if (::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target_.c_str(), RENAME_NOREPLACE) != 0) {
-    // NFS has no such rename, but its links never replace a file either.
-    if (errno != EINVAL || ::link(path_.c_str(), target_.c_str()) != 0) fail_on("create", target_);
-    ::unlink(path_.c_str());
-  }
-  path_.clear();
-  sync_folder_of(target_);
-}
-
-void PendingFile::replace_target() {
-  finish_writing();
-  if (::rename(path_.c_str(), target_.c_str()) != 0) fail_on("replace", target_);
-  path_.clear();
-  sync_folder_of(target_);
 }
 
 }  // namespace qhsm::store

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/cbor.hpp"
+#include "base/clock.hpp"
 #include "crypto/hedge.hpp"
 
 namespace qhsm::store {
@@ -211,11 +212,6 @@ void require_valid(const Profile& profile) {
   require(profile.settings.audit_limit_mib >= 1 && profile.settings.audit_limit_mib <= kMaxAuditMib,
           CKR_ARGUMENTS_BAD, "the limit of the audit log must be 1 to 4096 MiB");
   require_valid(profile.settings.pin_cost);
-}
-
-std::uint64_t unix_time_ms() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return static_cast<std::uint64_t>(std::chrono::floor<std::chrono::milliseconds>(now).count());
 }
 
 }  // namespace qhsm::store

@@ -51,6 +51,4 @@ struct HeaderDraft {
 // Throws CKR_ARGUMENTS_BAD with the limit that is broken.
 void require_valid(const Profile& profile);
 
-std::uint64_t unix_time_ms();
-
 }  // namespace qhsm::store

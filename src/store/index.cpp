@@ -5,19 +5,22 @@
 
 namespace qhsm::store {
 
-TermSnapshot::TermSnapshot(const std::map<RecordId, Entry>& entries)
+TermSnapshot::TermSnapshot(const std::vector<const Entry*>& entries)
     : starts_(std::bit_ceil(entries.size() / 8) + 1) {
-  for (const auto& [id, entry] : entries) {
-    for (const std::uint64_t term : entry.terms) ++starts_[bucket_of(term) + 1];
+  for (const Entry* entry : entries) {
+    for (const std::uint64_t term : entry->terms) ++starts_[bucket_of(term) + 1];
   }
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   postings_.resize(starts_.back());
   std::vector<std::size_t> ends = starts_;
-  for (const auto& [id, entry] : entries) {
-    for (const std::uint64_t term : entry.terms) postings_[ends[bucket_of(term)]++] = {term, id};
+  for (const Entry* entry : entries) {
+    for (const std::uint64_t term : entry->terms) {
+      postings_[ends[bucket_of(term)]++] = {term, entry->id};
+    }
   }
   for (std::size_t bucket = 0; bucket + 1 < starts_.size(); ++bucket) {
-    std::sort(postings_.data() + starts_[bucket], postings_.data() + ends[bucket]);
+    std::ranges::stable_sort(postings_.data() + starts_[bucket], postings_.data() + ends[bucket],
+                             {}, &Posting::term);
   }
 }
 
@@ -27,11 +30,22 @@ std::span<const TermSnapshot::Posting> TermSnapshot::having(std::uint64_t term) 
                                   postings_.data() + starts_[bucket + 1], term, {}, &Posting::term);
 }
 
-Index::Index(std::map<RecordId, Entry> entries)
-    : entries_(std::move(entries)), at_first_(entries_) {
-  for (const auto& [id, entry] : entries_) {
-    if (entry.kind == Kind::audit) audit_segments_.insert(audit_segments_.end(), id);
-  }
+Index::Index(Entries entries) : entries_(std::move(entries)), at_first_(all()) {
+  for (const auto& [id, entry] : entries_) note(entry);
+}
+
+void Index::note(const Entry& entry) {
+  if (entry.kind == Kind::audit) audit_segments_.insert(entry.id);
+  // No store gets this far by counting, so a row beyond it was planted to use up the ids.
+  if (entry.id < kIdLimit / 2) highest_id_ = std::max(highest_id_, entry.id);
+}
+
+std::vector<const Entry*> Index::all() const {
+  std::vector<const Entry*> all;
+  all.reserve(entries_.size());
+  for (const auto& [id, entry] : entries_) all.push_back(&entry);
+  std::ranges::sort(all, {}, &Entry::id);
+  return all;
 }
 
 const Entry* Index::get(RecordId id) const {
@@ -40,8 +54,8 @@ const Entry* Index::get(RecordId id) const {
 }
 
 void Index::add(const Entry& entry) {
-  entries_.emplace_hint(entries_.end(), entry.id, entry);
-  if (entry.kind == Kind::audit) audit_segments_.insert(entry.id);
+  entries_.emplace(entry.id, entry);
+  note(entry);
   for (const std::uint64_t term : entry.terms) added_[term].insert(entry.id);
 }
 
@@ -56,12 +70,7 @@ void Index::remove(RecordId id) {
 }
 
 std::vector<const Entry*> Index::having(const Terms& terms) const {
-  std::vector<const Entry*> matches;
-  if (terms.begin() == terms.end()) {
-    for (const auto& [id, entry] : entries_) matches.push_back(&entry);
-    return matches;
-  }
-
+  if (terms.begin() == terms.end()) return all();
   std::size_t fewest = SIZE_MAX;
   std::span<const TermSnapshot::Posting> old_ids;
   const std::set<RecordId>* new_ids = nullptr;
@@ -73,10 +82,10 @@ std::vector<const Entry*> Index::having(const Terms& terms) const {
     if (count < fewest) std::tie(fewest, old_ids, new_ids) = std::tuple(count, postings, ids);
   }
 
+  std::vector<const Entry*> matches;
   const auto consider = [&](RecordId id) {
     const Entry* entry = get(id);
-    const auto has = [&](std::uint64_t term) { return entry->terms.contains(term); };
-    if (entry != nullptr && std::ranges::all_of(terms, has)) matches.push_back(entry);
+    if (entry != nullptr && entry->terms.includes(terms)) matches.push_back(entry);
   };
   for (const auto& posting : old_ids) {
     if (new_ids == nullptr || !new_ids->contains(posting.id)) consider(posting.id);

@@ -1,7 +1,6 @@
 // The entries in memory, by id and by term.
 #pragma once
 
-#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -16,10 +15,10 @@ class TermSnapshot {
   struct Posting {
     std::uint64_t term;
     RecordId id;
-    auto operator<=>(const Posting&) const = default;
   };
 
-  explicit TermSnapshot(const std::map<RecordId, Entry>& entries);
+  // `entries` are by rising id.
+  explicit TermSnapshot(const std::vector<const Entry*>& entries);
   std::span<const Posting> having(std::uint64_t term) const;
 
  private:
@@ -31,9 +30,15 @@ class TermSnapshot {
 
 class Index {
  public:
-  explicit Index(std::map<RecordId, Entry> entries = {});
+  using Entries = std::unordered_map<RecordId, Entry>;
 
-  const std::map<RecordId, Entry>& entries() const { return entries_; }
+  explicit Index(Entries entries = {});
+
+  std::size_t size() const { return entries_.size(); }
+  // By rising id.
+  std::vector<const Entry*> all() const;
+  // Of the entries that it has ever held, those with absurd ids excepted.
+  RecordId highest_id() const { return highest_id_; }
   const std::set<RecordId>& audit_segments() const { return audit_segments_; }
   const Entry* get(RecordId id) const;
   // The id must not be in it.
@@ -43,7 +48,10 @@ class Index {
   std::vector<const Entry*> having(const Terms& terms) const;
 
  private:
-  std::map<RecordId, Entry> entries_;
+  void note(const Entry& entry);
+
+  Entries entries_;
+  RecordId highest_id_ = kVaultId;
   std::set<RecordId> audit_segments_;
   TermSnapshot at_first_;  // Some of these have since been changed or removed.
   std::unordered_map<std::uint64_t, std::set<RecordId>> added_;

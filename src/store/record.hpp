@@ -7,10 +7,10 @@
 
 namespace qhsm::store {
 
-// Positive, below 2^62, rising with the time of creation, and never used twice in one store.
+// Positive, below 2^40, rising with the time of creation, and never used twice in one store.
 using RecordId = std::uint64_t;
 
-inline constexpr std::size_t kMaxTerms = 8;
+inline constexpr std::size_t kMaxTerms = 4;
 // For attributes and secret together. More is refused with CKR_DEVICE_MEMORY.
 inline constexpr std::size_t kMaxRecordSize = std::size_t{16} << 20;
 
@@ -42,12 +42,26 @@ struct Record {
 // Stands for records of which not even the id is left.
 inline constexpr RecordId kUnknownRecord = 0;
 
+struct Match {
+  RecordId id = 0;
+  bool is_private = false;
+  // The record is authenticated, and its entry proves that it has the terms. Otherwise it is only a
+  // candidate: read it, and compare its attributes.
+  bool is_certain = false;
+};
+
 struct Found {
-  // Rising. Terms are kept as 64-bit hashes, so compare the attributes of each candidate.
-  std::vector<RecordId> ids;
+  std::vector<Match> matches;  // By rising id.
   // Records that are lost or cannot be trusted, and so might have matched. Reading one throws.
   // Empty in a healthy store. A caller must not report "no such record" while it is not.
   std::vector<RecordId> damaged;
+
+  std::vector<RecordId> ids() const {
+    std::vector<RecordId> all;
+    all.reserve(matches.size());
+    for (const Match& match : matches) all.push_back(match.id);
+    return all;
+  }
 };
 
 }  // namespace qhsm::store

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cbor.hpp"
+#include "crypto/hash.hpp"
 #include "crypto/hedge.hpp"
 
 namespace qhsm::store {
@@ -18,8 +19,13 @@ Bytes body_context(const Entry& entry, ByteView clear_attributes) {
 
 }  // namespace
 
-Terms::Terms(const StoreId& store, std::span<const Bytes> terms) {
-  for (const Bytes& term : terms) add(checksum(store, term));
+Terms::Terms(const StoreId& store, std::span<const Bytes> terms, Hashes hashes) {
+  for (const Bytes& term : terms) {
+    add(checksum(store, term));
+    if (hashes == Hashes::first) continue;
+    std::array<std::uint8_t, 8> second{};
+    add(from_big_endian(Hasher(Hash::sha256).update(store).update(term).finish(second)));
+  }
 }
 
 Terms::Terms(ByteView stored) {
@@ -35,11 +41,15 @@ Bytes Terms::stored() const {
   return stored;
 }
 
+bool Terms::includes(const Terms& others) const {
+  return std::ranges::all_of(others, [this](std::uint64_t hash) { return contains(hash); });
+}
+
 bool Terms::contains(std::uint64_t hash) const { return std::find(begin(), end(), hash) != end(); }
 
 void Terms::add(std::uint64_t hash) {
   if (contains(hash)) return;
-  require(count_ < kMaxTerms, CKR_GENERAL_ERROR, "there are too many index terms");
+  require(count_ < hashes_.size(), CKR_GENERAL_ERROR, "there are too many index terms");
   hashes_[count_++] = hash;
 }
 

@@ -15,24 +15,29 @@ inline bool is_internal(Kind kind) { return kind >= Kind::vault; }
 inline constexpr RecordId kVaultId = 1;
 inline constexpr std::uint64_t kMaxRevision = (std::uint64_t{1} << 56) - 1;
 
-// Hashed, without repeats.
+// 64-bit hashes of terms, without repeats. The first hash of a term is the one to look up. Anyone
+// who can read the file could search for another term with the same one, so a second and
+// independent hash is what proves a match.
 class Terms {
  public:
+  enum class Hashes { first, both };
+
   Terms() = default;
   // Throws if there are more than kMaxTerms.
-  Terms(const StoreId& store, std::span<const Bytes> terms);
+  Terms(const StoreId& store, std::span<const Bytes> terms, Hashes hashes);
   // From the stored form. Throws if that is malformed.
   explicit Terms(ByteView stored);
 
   Bytes stored() const;
   const std::uint64_t* begin() const { return hashes_.data(); }
   const std::uint64_t* end() const { return hashes_.data() + count_; }
-  bool contains(std::uint64_t hash) const;
+  bool includes(const Terms& others) const;
 
  private:
+  bool contains(std::uint64_t hash) const;
   void add(std::uint64_t hash);
 
-  std::array<std::uint64_t, kMaxTerms> hashes_{};
+  std::array<std::uint64_t, 2 * kMaxTerms> hashes_{};
   std::size_t count_ = 0;
 };
 

@@ -98,9 +98,9 @@ class Store {
   bool read_only() const;
   Header header();
 
-  // One small read, and no lock. While it equals the stamp from a refresh(), whatever was read
-  // after that refresh() still holds. A file that another program replaces or deletes is noticed
-  // within 0.1 s.
+  // At most one small read, and no lock. While it equals the stamp from a refresh(), whatever was
+  // read after that refresh() still holds. A file that another program replaces or deletes is
+  // noticed within 0.1 s.
   Stamp change_stamp() const noexcept;
   // Catches up with other processes, their rotations included. Every other call does so too.
   Status refresh();

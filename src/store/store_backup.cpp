@@ -44,7 +44,7 @@ class FrameChain {
 
 void write_backup(View& view, Connection& connection, BackupWriter& file) {
   view.require_login();
-  const std::size_t count = view.load_catalog(connection).index().entries().size();
+  const std::size_t count = view.load_catalog(connection).index().size();
   if (!view.manifest) view.fail_damaged(kUnknownRecord, {});
   file.write_frame(view.stored_header);
   FrameChain frames(view.header, view.subkeys);

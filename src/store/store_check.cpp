@@ -40,15 +40,15 @@ CheckReport examine(View& view, Connection& connection,
   check_copies(view, connection, report.damage);
   auto casualties = view.load_catalog(connection).casualties();
   const OpenCodec codec = view.codec();
-  for (const auto& [id, entry] : view.catalog->index().entries()) {
-    const auto known = casualties.find(id);
+  for (const Entry* entry : view.catalog->index().all()) {
+    const auto known = casualties.find(entry->id);
     if (known != casualties.end() && known->second.fault != Fault::unverified) continue;
-    if (!view.login && !is_public(entry.kind)) continue;
-    if (const auto record = view.load(connection, *codec, entry)) {
-      if (!is_internal(entry.kind)) ++report.intact_records;
-      keep(entry, *record);
+    if (!view.login && !is_public(entry->kind)) continue;
+    if (const auto record = view.load(connection, *codec, *entry)) {
+      if (!is_internal(entry->kind)) ++report.intact_records;
+      keep(*entry, *record);
     } else {
-      casualties[id] = {Fault::unreadable, entry.kind};
+      casualties[entry->id] = {Fault::unreadable, entry->kind};
     }
   }
   for (const auto& [id, casualty] : casualties) {
@@ -57,81 +57,7 @@ CheckReport examine(View& view, Connection& connection,
   return report;
 }
 
-// Follows the chain through segments that are given oldest first.
-class ChainWalk {
- public:
-  ChainWalk(std::uint64_t from, const std::function<void(const AuditEntry&)>& visit,
-            const std::optional<AuditLink>& head)
-      : from_(from), visit_(visit), head_(head) {}
-
-  void take(const AuditSegment& segment) {
-    if (verdict.first == 0) {
-      verdict.first = segment.previous().number + 1;
-    } else if (joined_ && segment.previous() != verdict.last) {
-      broken();
-    }
-    joined_ = true;
-    verdict.last = segment.previous();
-    for (const AuditEvent& event : segment.events()) {
-      // The segment may have grown since the walk began.
-      if (head_ && verdict.last.number >= head_->number) break;
-      verdict.last = next_link(verdict.last, event);
-      if (verdict.last.number >= from_) visit_({event, verdict.last});
-    }
-  }
-
-  // A segment has been dropped for its age since the walk began.
-  void skip() { joined_ = false; }
-
-  void finish() {
-    if (joined_ && head_ != verdict.last) broken();
-  }
-
-  AuditVerdict verdict;
-
- private:
-  void broken() {
-    verdict.problems.push_back(fmt::format("the chain breaks after event {}", verdict.last.number));
-  }
-
-  std::uint64_t from_;
-  const std::function<void(const AuditEntry&)>& visit_;
-  std::optional<AuditLink> head_;
-  bool joined_ = true;
-};
-
 }  // namespace
-
-// Each segment is read in a transaction of its own, so a slow `visit` holds up no writer.
-AuditVerdict Store::read_audit_log(std::uint64_t from,
-                                   const std::function<void(const AuditEntry&)>& visit) {
-  std::set<RecordId> segments;
-  std::optional<ChainWalk> walk;
-  engine_->reading([&](View& view, Connection& connection) {
-    view.require_login();
-    segments = view.load_catalog(connection).index().audit_segments();
-    walk.emplace(from, visit,
-                 view.manifest ? std::optional(view.manifest->audit_head) : std::nullopt);
-    for (const auto& [id, casualty] : view.catalog->casualties()) {
-      if (casualty.kind == Kind::audit || id == kUnknownRecord) {
-        walk->verdict.problems.push_back(describe(id, casualty));
-      }
-    }
-  });
-  for (const RecordId id : segments) {
-    std::optional<Record> record;
-    engine_->reading([&](View& view, Connection& connection) {
-      view.require_login();
-      const Entry* entry = view.load_catalog(connection).index().get(id);
-      if (entry == nullptr || entry->kind != Kind::audit) return walk->skip();
-      record = view.load(connection, *view.codec(), *entry);
-      if (!record) walk->verdict.problems.push_back(describe(id, {Fault::unreadable, Kind::audit}));
-    });
-    if (record) walk->take(AuditSegment(record->attributes.expose()));
-  }
-  walk->finish();
-  return walk->verdict;
-}
 
 CheckReport Store::check() {
   const auto lock = engine_->lock();
@@ -164,20 +90,18 @@ CheckReport Store::salvage(const std::filesystem::path& keep_as) {
     const AuditEvent event{.action = "salvage",
                            .detail = fmt::format("{} records kept, {} findings",
                                                  report.intact_records, report.damage.size())};
+    const auto copy_records = [&](TableBuilder& records) {
+      if (!has_vault) records.add(revised({kVaultId, Kind::vault}, {}), {}, {});
+      report = examine(view, update.connection(), [&](const Entry& entry, const Record& record) {
+        if (has_vault || entry.id != kVaultId) records.add(entry, record);
+      });
+    };
     const Blueprint blueprint{.header = view.header,
                               .subkeys = view.subkeys,
                               .next_id = view.next_id(),
                               .audit_head = view.manifest ? view.manifest->audit_head : audit_head,
                               .event = completed(event, role),
-                              .fill = [&](TableBuilder& records) {
-                                if (!has_vault)
-                                  records.add(revised({kVaultId, Kind::vault}, {}), {}, {});
-                                report = examine(view, update.connection(),
-                                                 [&](const Entry& entry, const Record& record) {
-                                                   if (has_vault || entry.id != kVaultId)
-                                                     records.add(entry, record);
-                                                 });
-                              }};
+                              .fill = copy_records};
     engine_->file().replace([&](const auto& path) { build_store(path, blueprint); }, keep_as);
   });
   return report;

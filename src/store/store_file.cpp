@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <ctime>
 
+#include "base/clock.hpp"
 #include "base/fork.hpp"
 #include "store/files.hpp"
 #include "store/schema.hpp"
@@ -23,16 +23,28 @@ constexpr off_t kCommitCountAt = 24;
 // Whoever shares the folder can put a link or a pipe in a file's place at any moment.
 constexpr int kOpenSafely = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
-constexpr std::int64_t kLookEveryMs = 90;
+constexpr auto kLookEvery = 90ms;
+
+// Reading the count of commits is a system call, which costs as much as a short operation. So a
+// thread trusts its reading for this long, and a writer waits as long before it reports success.
+constexpr auto kLease = 30us;
+
+struct Lease {
+  const StoreFile* file = nullptr;
+  std::uint64_t stamp = 0;
+  std::chrono::nanoseconds until{};
+};
+constinit thread_local Lease this_threads_lease;
+
+void outlast_leases() {
+  const auto until = read_clock(CLOCK_MONOTONIC) + kLease;
+  while (read_clock(CLOCK_MONOTONIC) <
+         until) {  // The shortest sleep would take three times as long.
+  }
+}
 // Long enough for another process to rotate or back up a very large store.
 constexpr auto kPatience = 60s;
 constexpr auto kIdlePatience = 20ms;
-
-std::int64_t coarse_ms() noexcept {
-  timespec now{};
-  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000;
-}
 
 [[noreturn]] void refuse(CK_RV rv, const std::filesystem::path& path, std::string_view why) {
   throw Error(rv, fmt::format("{}: {}", path.native(), why));
@@ -81,11 +93,11 @@ bool StoreFile::may_write() const {
 }
 
 bool StoreFile::read_only() const {
-  const std::int64_t now = coarse_ms();
-  if (now >= read_only_until_ms_ || read_only_in_ != fork_generation()) {
+  const auto now = coarse_now();
+  if (now >= read_only_until_.load() || read_only_in_ != fork_generation()) {
     read_only_ = !may_write();
     read_only_in_ = fork_generation();
-    read_only_until_ms_ = now + kLookEveryMs;
+    read_only_until_ = now + kLookEvery;
   }
   return read_only_;
 }
@@ -106,13 +118,17 @@ std::uint32_t StoreFile::commit_count() const noexcept {
 }
 
 std::uint64_t StoreFile::stamp() const noexcept {
-  if (const std::int64_t now = coarse_ms(); now >= next_look_ms_.load(std::memory_order_relaxed)) {
+  const auto now = read_clock(CLOCK_MONOTONIC);
+  Lease& lease = this_threads_lease;
+  if (lease.file == this && now < lease.until && lease.stamp >> 32 == opening_) return lease.stamp;
+  if (now >= next_look_.load(std::memory_order_relaxed)) {
     if (!still_at_path()) opening_.fetch_or(1);
-    next_look_ms_ = now + kLookEveryMs;
+    next_look_ = now + kLookEvery;
   }
   // In this order, a new file's count is never paired with the old file's opening.
   const std::uint32_t count = commit_count();
-  return std::uint64_t{opening_} << 32 | count;
+  lease = {this, std::uint64_t{opening_} << 32 | count, now + kLease};
+  return lease.stamp;
 }
 
 std::uint64_t StoreFile::after_commit(std::uint64_t stamp) {
@@ -225,6 +241,7 @@ void StoreFile::prepare_journal() {
 void StoreFile::commit() {
   Query(*connection_, "COMMIT").next();
   made_journal_ = false;
+  outlast_leases();
 }
 
 void StoreFile::end() noexcept {
@@ -252,6 +269,7 @@ void StoreFile::retire(const std::function<void()>& take_away) {
   reopen();
   const std::uint32_t count = htobe32(commit_count() + 1);
   if (::pwrite(old.get(), &count, sizeof count, kCommitCountAt) < 0) fail_on("write", path_);
+  outlast_leases();
 }
 
 void StoreFile::remove() {

@@ -71,10 +71,10 @@ class StoreFile {
   std::atomic<ino_t> inode_ = 0;
   // Odd when the file must be opened again, which makes it the next even number.
   mutable std::atomic<std::uint32_t> opening_ = 1;
-  mutable std::atomic<std::int64_t> next_look_ms_ = 0;
+  mutable std::atomic<std::chrono::nanoseconds> next_look_{};
 
   mutable std::atomic<bool> read_only_ = false;
-  mutable std::atomic<std::int64_t> read_only_until_ms_ = 0;
+  mutable std::atomic<std::chrono::nanoseconds> read_only_until_{};
   mutable std::atomic<std::uint64_t> read_only_in_ = 0;  // A fork generation.
 
   std::unique_ptr<Connection> connection_;

@@ -2,6 +2,7 @@
 // with no lock held.
 #include <fmt/core.h>
 
+#include "base/clock.hpp"
 #include "crypto/hedge.hpp"
 #include "store/audit_chain.hpp"
 #include "store/builder.hpp"
@@ -173,6 +174,7 @@ SecretBytes Store::create(const std::filesystem::path& path, const NewStore& wan
 void Store::login(const Credential& credential) {
   View view = authenticate(*engine_, credential);
   const auto lock = engine_->lock();
+  view.take_catalog(engine_->view());
   engine_->view() = std::move(view);
   if (!rotation_is_due(engine_->view().header)) return;
   engine_->try_writing(

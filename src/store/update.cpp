@@ -39,7 +39,7 @@ Entry Update::entry_for(Entry previous, const Content& content, bool may_stay_un
     const bool vouched = view_.login && (content.vouch || !may_stay_unvouched);
     previous.kind = vouched ? Kind::open : Kind::unvouched;
   }
-  previous.terms = Terms(view_.header.id, content.terms);
+  previous.terms = Terms(view_.header.id, content.terms, Terms::Hashes::both);
   return previous;
 }
 

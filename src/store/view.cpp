@@ -53,7 +53,14 @@ void View::log_out() noexcept {
   login.reset();
   subkeys = {};
   manifest.reset();
-  catalog.reset();
+  if (catalog && !catalog->casualties().empty()) catalog.reset();
+}
+
+void View::take_catalog(View& earlier) {
+  if (earlier.is_at(stamp) && earlier.catalog && manifest &&
+      earlier.catalog->is_proved_by(manifest->tally)) {
+    catalog = std::move(earlier.catalog);
+  }
 }
 
 void View::sync(Connection& connection, Stamp now) {
@@ -112,8 +119,8 @@ void View::for_each_record(Connection& connection, const std::function<bool(Kind
     if (wanted(casualty.kind)) fail_damaged(id, casualty);
   }
   const OpenCodec open = codec();
-  for (const auto& [id, entry] : catalog->index().entries()) {
-    if (wanted(entry.kind)) visit(entry, load_or_fail(connection, *open, entry));
+  for (const Entry* entry : catalog->index().all()) {
+    if (wanted(entry->kind)) visit(*entry, load_or_fail(connection, *open, *entry));
   }
 }
 
@@ -139,10 +146,12 @@ const Entry* View::visible_entry(RecordId id) const {
 Found View::find(std::span<const Bytes> terms) const {
   const auto& casualties = catalog->casualties();
   Found found;
-  for (const Entry* entry : catalog->index().having(Terms(header.id, terms))) {
-    if (is_visible(*this, entry->kind) && !casualties.contains(entry->id)) {
-      found.ids.push_back(entry->id);
-    }
+  const Terms proof(header.id, terms, Terms::Hashes::both);
+  for (const Entry* entry : catalog->index().having({header.id, terms, Terms::Hashes::first})) {
+    if (!is_visible(*this, entry->kind) || casualties.contains(entry->id)) continue;
+    const bool is_authenticated = login && entry->kind != Kind::unvouched;
+    found.matches.push_back(
+        {entry->id, !is_public(entry->kind), is_authenticated && entry->terms.includes(proof)});
   }
   for (const auto& [id, casualty] : casualties) {
     if (!is_internal(casualty.kind)) found.damaged.push_back(id);
@@ -151,12 +160,9 @@ Found View::find(std::span<const Bytes> terms) const {
 }
 
 RecordId View::next_id() const {
-  const auto& entries = catalog->index().entries();
-  // No store gets this far by counting, so a row beyond it was planted to use up the ids.
-  const auto beyond = entries.lower_bound(kIdLimit / 2);
-  const RecordId highest = beyond == entries.begin() ? kVaultId : std::prev(beyond)->first;
-  RecordId id = std::max({state.next_id, manifest ? manifest->next_id : 0, highest + 1});
-  while (entries.contains(id) || catalog->casualties().contains(id)) ++id;
+  const Index& index = catalog->index();
+  RecordId id = std::max({state.next_id, manifest ? manifest->next_id : 0, index.highest_id() + 1});
+  while (index.get(id) != nullptr || catalog->casualties().contains(id)) ++id;
   return id;
 }
 

@@ -34,7 +34,10 @@ struct View {
   bool is_at(Stamp now) const { return stamp == now && !stale; }
   OpenCodec codec() const { return {header.id, subkeys}; }
   const RoleKeys& require_login() const;
+  // The catalog holds no key, and outlives the login: GnuTLS logs in anew for each key that it
+  // lists. The next login takes it over if nothing has changed.
   void log_out() noexcept;
+  void take_catalog(View& earlier);
 
   // These run inside a transaction. sync() costs no more than what has changed, unless that is the
   // master key or the store is damaged.

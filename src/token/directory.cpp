@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "base/owned.hpp"
+#include "base/pending_file.hpp"
 #include "crypto/hedge.hpp"
 
 namespace qhsm {
@@ -53,23 +54,15 @@ void check_call(bool succeeded, const char* action, const fs::path& path) {
                           std::generic_category().message(errno)));
 }
 
-FileDescriptor open_folder(const fs::path& folder) {
-  FileDescriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  check_call(static_cast<bool>(opened), "open", folder);
-  return opened;
-}
-
-void sync_folder(const fs::path& folder) {
-  check_call(fsync(open_folder(folder).get()) == 0, "sync", folder);
-}
-
 // Durably, with any missing parents.
 void make_folder(const fs::path& folder, mode_t mode) {
   if (access(folder.c_str(), F_OK) == 0) return;
   make_folder(folder.parent_path(), mode);
   check_call(mkdir(folder.c_str(), mode) == 0 || errno == EEXIST, "make", folder);
-  sync_folder(folder.parent_path());
+  sync_folder_of(folder);
 }
+
+void make_home(const fs::path& home) { make_folder(home, home == kSystemHome ? 0755 : 0700); }
 
 void share_folder(const fs::path& folder, std::optional<gid_t> group) {
   if (group) {
@@ -143,8 +136,9 @@ CreatedToken TokenDirectory::create(const NewToken& wanted) {
   const BackendKind& kind =
       wanted.backend.empty() ? *backends_.front() : backend_named(backends_, wanted.backend);
 
-  make_folder(home_, home_ == kSystemHome ? 0755 : 0700);
-  const FileDescriptor home = open_folder(home_);
+  make_home(home_);
+  const FileDescriptor home(::open(home_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  check_call(static_cast<bool>(home), "open", home_);
   flock(home.get(), LOCK_EX);  // So that two new tokens do not choose one slot.
   CreatedToken created{.slot = wanted.slot ? *wanted.slot : scan().free_slot};
   place(created.slot, wanted.group, [&](const fs::path& file) {
@@ -176,7 +170,7 @@ CreatedToken TokenDirectory::create(const NewToken& wanted) {
     if (wanted.fill) wanted.fill(*std::make_unique<Token>(hidden, backends_));
     check_call(link(hidden.c_str(), file.c_str()) == 0, "make", file);
     remove_hidden();
-    sync_folder(file.parent_path());
+    sync_folder_of(file);
   });
   return created;
 }
@@ -188,7 +182,7 @@ void TokenDirectory::place(CK_SLOT_ID slot, std::optional<gid_t> group,
   if (access(file.c_str(), F_OK) == 0) {
     throw Error(CKR_FUNCTION_FAILED, fmt::format("slot {} is in use by {}", slot, file.string()));
   }
-  make_folder(home_, home_ == kSystemHome ? 0755 : 0700);
+  make_home(home_);
   make_folder(folder, 0700);
   const OnExit remove_if_empty([&] { rmdir(folder.c_str()); });
   share_folder(folder, group);

@@ -55,6 +55,21 @@ Draft secret_key_draft(Attributes attributes, SecretBytes value, CK_RV bad_size)
   return {std::move(attributes), std::move(value)};
 }
 
+std::optional<std::size_t> wanted_size(const Attributes& key, CK_RV bad_size) {
+  const SecretKeyType& type = secret_key_type(key.required_number(CKA_KEY_TYPE));
+  const std::optional<CK_ULONG> stated = key.number(CKA_VALUE_LEN);
+  if (!stated) return type.fixed_size();
+  require(type.allows(*stated), bad_size, "a key of this type cannot have this length");
+  return stated;
+}
+
+Draft computed_secret_draft(Attributes key, SecretBytes value) {
+  if (secret_key_type(key.required_number(CKA_KEY_TYPE)).has_parity) {
+    set_odd_parity(value.expose_for_write());
+  }
+  return secret_key_draft(std::move(key), std::move(value), CKR_TEMPLATE_INCOMPLETE);
+}
+
 Draft private_key_draft(Token& token, Attributes attributes, const HeldKey& key) {
   Draft draft{std::move(attributes), encode(key), token.leases().take(token.holder(), key, false)};
   describe_key(draft.attributes, key.public_key);

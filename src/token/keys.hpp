@@ -13,6 +13,13 @@ void check_material(const Token& token, const Key& key);
 std::shared_ptr<const Object> usable_key(Token& token, CK_OBJECT_HANDLE handle,
                                          CK_ATTRIBUTE_TYPE use, CK_MECHANISM_TYPE mechanism);
 
+// The same for unwrapping and deriving, which leave no moment for a context-specific login.
+std::shared_ptr<const Object> key_for_one_step(Token& token, CK_OBJECT_HANDLE handle,
+                                               CK_ATTRIBUTE_TYPE use, const CK_MECHANISM& how);
+
+// The key's wrap, unwrap or derive template; empty if it has none.
+Attributes template_in(const Object& key, CK_ATTRIBUTE_TYPE type);
+
 // For begin_operation and its like.
 inline std::shared_ptr<const Key> key_of(std::shared_ptr<const Object> object) {
   const Key* key = &object->key;

@@ -51,7 +51,7 @@ CK_OBJECT_HANDLE ObjectTable::put_stored(store::RecordId record,
                                          std::shared_ptr<const Object> object, Freshness seen) {
   Released released;
   const std::unique_lock lock(mutex_);
-  if (cached_.size() >= kMaxCached) empty_cache(released);
+  if (cached_.size() >= kMaxCached) evict_oldest(released);
   const auto [handle, entry] = stored_entry(record, object->attributes.flag(CKA_PRIVATE));
   if (!entry.object) cached_.push_back(handle);
   entry.seen = seen;
@@ -117,7 +117,7 @@ std::vector<CK_OBJECT_HANDLE> ObjectTable::find_in_memory(const Attributes& want
 void ObjectTable::forget_private() {
   Released released;
   const std::unique_lock lock(mutex_);
-  empty_cache(released);
+  while (!cached_.empty()) evict_oldest(released);
   std::vector<CK_OBJECT_HANDLE> ended;
   for (const auto& [handle, entry] : entries_) {
     if (entry.is_private || entry.owner == kOtherClients) ended.push_back(handle);
@@ -150,12 +150,10 @@ void ObjectTable::index(CK_OBJECT_HANDLE handle, const Entry& entry, bool presen
   }
 }
 
-void ObjectTable::empty_cache(Released& released) {
-  for (const CK_OBJECT_HANDLE handle : cached_) {
-    const auto found = entries_.find(handle);
-    if (found != entries_.end()) released.push_back(std::move(found->second.object));
-  }
-  cached_.clear();
+void ObjectTable::evict_oldest(Released& released) {
+  const auto found = entries_.find(cached_.front());
+  if (found != entries_.end()) released.push_back(std::move(found->second.object));
+  cached_.pop_front();
 }
 
 std::shared_ptr<const Object> ObjectTable::extract(CK_OBJECT_HANDLE handle) {

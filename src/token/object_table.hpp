@@ -2,6 +2,7 @@
 // exist only in memory. It does no I/O, and releases no object while it holds its lock.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <set>
 #include <shared_mutex>
@@ -58,7 +59,7 @@ class ObjectTable {
   using Released = std::vector<std::shared_ptr<const Object>>;
   std::pair<CK_OBJECT_HANDLE, Entry&> stored_entry(store::RecordId record, bool is_private);
   void index(CK_OBJECT_HANDLE handle, const Entry& entry, bool present);
-  void empty_cache(Released& released);
+  void evict_oldest(Released& released);
   std::shared_ptr<const Object> extract(CK_OBJECT_HANDLE handle);
 
   mutable std::shared_mutex mutex_;
@@ -66,7 +67,7 @@ class ObjectTable {
   std::unordered_map<store::RecordId, CK_OBJECT_HANDLE> by_record_;
   std::set<std::pair<Owner, CK_OBJECT_HANDLE>> by_owner_;
   std::set<std::pair<std::size_t, CK_OBJECT_HANDLE>> by_name_;  // Hashes of IDs and labels.
-  std::vector<CK_OBJECT_HANDLE> cached_;
+  std::deque<CK_OBJECT_HANDLE> cached_;                         // Oldest first.
 };
 
 }  // namespace qhsm

@@ -39,8 +39,11 @@ void destroy_session_objects(Token& token, CK_SESSION_HANDLE session);
 // Throws CKR_KEY_UNEXTRACTABLE if the backend cannot give the key.
 Attributes expose_whole_object(const Object& object);
 
-// For keys.cpp: a completed template that this caller may add, and the adding.
+// The steps of the calls above, and of making keys.
+void check_may_write(const Caller& caller, const Attributes& object);
+// The completed template, if this caller may add such an object.
 Attributes admitted_template(const Caller& caller, Attributes given, Origin origin);
 Handles add_objects(const Caller& caller, std::vector<Draft> drafts);
+CK_OBJECT_HANDLE add_object(const Caller& caller, Draft draft);
 
 }  // namespace qhsm

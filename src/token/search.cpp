@@ -11,11 +11,21 @@ bool names_an_object(const Attributes& wanted) {
   return !wanted.bytes(CKA_ID).empty() || !wanted.bytes(CKA_LABEL).empty();
 }
 
-Handles find_stored(Token& token, const Attributes& wanted, Freshness now) {
-  store::Found found = token.store().find(index_terms(wanted));
+// Most searches name only what is indexed. They read no record, however large the token is.
+Handles certain_matches(Token& token, const store::Found& found) {
+  Handles handles;
+  for (const store::Match& match : found.matches) {
+    if (match.is_private && token.role() != Role::user) continue;
+    handles.push_back(token.table().reserve_stored(match.id, match.is_private));
+  }
+  return handles;
+}
+
+Handles compared_matches(Token& token, store::Found found, const Attributes& wanted,
+                         Freshness now) {
   Handles handles;
   Handles unproved;
-  for (const store::RecordId id : found.ids) {
+  for (const store::RecordId id : found.ids()) {
     try {
       const auto [handle, object] = token.stored_object(id, now);
       if (!object || !object->attributes.matches(wanted)) continue;
@@ -38,6 +48,16 @@ Handles find_stored(Token& token, const Attributes& wanted, Freshness now) {
     }
   }
   return handles;
+}
+
+Handles find_stored(Token& token, const Attributes& wanted, Freshness now) {
+  const std::vector<Bytes> terms = index_terms(wanted);
+  store::Found found = token.store().find(terms);
+  const bool is_settled = terms.size() + (wanted.has(CKA_TOKEN) ? 1 : 0) == wanted.size() &&
+                          found.damaged.empty() &&
+                          std::ranges::all_of(found.matches, &store::Match::is_certain);
+  return is_settled ? certain_matches(token, found)
+                    : compared_matches(token, std::move(found), wanted, now);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ void publish(Token& token, ByteView id) {
   const Attributes wanted{Attribute::of_bytes(CKA_ID, id)};
   const Freshness now = token.refresh();
   std::vector<std::shared_ptr<const Object>> family;
-  for (const store::RecordId record : token.store().find(index_terms(wanted)).ids) {
+  for (const store::RecordId record : token.store().find(index_terms(wanted)).ids()) {
     auto object = token.stored_object(record, now).second;
     if (object && object->is_authenticated && object->attributes.matches(wanted)) {
       family.push_back(std::move(object));
@@ -42,10 +42,13 @@ void publish(Token& token, ByteView id) {
     if (!key->key.private_part) continue;
     std::vector<const Attributes*> described{&key->attributes};
     for (const auto& other : family) {
-      if (is_companion(other->attributes) && belongs_with(*other, *key) &&
-          described.size() <= kMaxCompanions) {
+      if (is_companion(other->attributes) && belongs_with(*other, *key)) {
         described.push_back(&other->attributes);
       }
+    }
+    if (described.size() > kMaxCompanions + 1) {
+      log(Severity::warning, "other hosts see only a key's first 16 public keys and certificates");
+      described.resize(kMaxCompanions + 1);
     }
     CborWriter description;
     description.array(described.size());

@@ -129,7 +129,7 @@ void read_all(const std::string& path) {
   store::Store opened(path);
   opened.check();
   opened.login(kOfficer);
-  for (const store::RecordId id : opened.find({}).ids) {
+  for (const store::RecordId id : opened.find({}).ids()) {
     const std::optional<store::Record> record = opened.read(id);
     invariant(!record || !record->authenticated || same_bytes(record->secret.expose(), kContent));
   }

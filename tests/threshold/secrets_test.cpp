@@ -83,7 +83,7 @@ class HostSecrets : public testing::TestWithParam<std::string> {
     store::Store store(token_file);
     store.login({.pin = bytes_of(kUserPin)});
     std::string all(text_of(store.load_vault().expose()));
-    for (const store::RecordId id : store.find({}).ids) {
+    for (const store::RecordId id : store.find({}).ids()) {
       const store::Record record = store.read(id).value();
       all.append(text_of(record.attributes.expose())).append(text_of(record.secret.expose()));
     }

@@ -21,7 +21,7 @@ void Rows::read(Table table, const std::function<void(ByteView, ByteView)>& visi
   const store::Found found = store_.find(terms_of(table));
   require(found.damaged.empty(), CKR_DEVICE_ERROR,
           "the node's store is damaged: replace the node by a reshare, or run qhsm-node salvage");
-  for (const store::RecordId id : found.ids) {
+  for (const store::RecordId id : found.ids()) {
     const std::optional<store::Record> record = store_.read(id);
     // Anyone who can write the file can add a public record.
     if (!record || !record->is_private) continue;

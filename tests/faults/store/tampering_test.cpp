@@ -34,12 +34,12 @@ class Tampering : public StoreTest {
   Items survivors(Store& opened, bool logged_in = true) {
     Items intact;
     const Found all = opened.find({});
-    for (const RecordId id : all.ids) EXPECT_TRUE(items.contains(id)) << id;
+    for (const RecordId id : all.ids()) EXPECT_TRUE(items.contains(id)) << id;
     for (auto [id, item] : items) {
       std::optional<Record> record;
       if (rv_of([&] { record = opened.read(id); }) != CKR_OK) {
         const Found found = opened.find(terms({item.name}));
-        EXPECT_TRUE(found.ids == Ids{id} || !found.damaged.empty()) << id;
+        EXPECT_TRUE(found.ids() == Ids{id} || !found.damaged.empty()) << id;
         continue;
       }
       if (!logged_in && !record) continue;
@@ -104,6 +104,20 @@ class Tampering : public StoreTest {
 
   Items items;
 };
+
+TEST_F(Tampering, ALoginDoesNotTrustWhatWasReadWithoutOne) {
+  const RecordId id = insert(store, {"key", "extractable", "k", false});
+  remember();
+  update(store, id, {"key", "unextractable", "k", false});
+  store.logout();
+  const std::string number = std::to_string(id);
+  tamper("REPLACE INTO records_odd SELECT * FROM old.records_odd WHERE id = " + number +
+         "; UPDATE state SET sequence = sequence + 1; INSERT INTO changes SELECT sequence, " +
+         number + " FROM state");
+  ASSERT_EQ(store.find({}).ids(), Ids{id});
+  store.login(kUser);
+  EXPECT_EQ(store.find({}).damaged, Ids{id});
+}
 
 TEST_F(Tampering, BitFlips) {
   fill(9, 900);

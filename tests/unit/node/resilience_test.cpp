@@ -51,7 +51,7 @@ TEST_F(Resilience, SalvageLetsANodeWithADamagedRowServeItsKeysAgain) {
   ASSERT_EQ(stop(1), 0);
   // The row of that order is one that the node can do without.
   const std::vector<Bytes> table{{static_cast<std::uint8_t>(Table::spent_orders)}};
-  const store::RecordId row = OpenedNode({folder(1)}).store.find(table).ids.at(0);
+  const store::RecordId row = OpenedNode({folder(1)}).store.find(table).ids().at(0);
   for (const std::string rows : {"records_even", "records_odd"}) {
     store::test::run_sql(
         folder(1) + "/node.db",

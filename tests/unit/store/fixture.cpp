@@ -70,7 +70,7 @@ Items items_of(Store& store) {
   const Found found = store.find({});
   require(found.damaged.empty(), CKR_DEVICE_ERROR, "some records are damaged");
   Items items;
-  for (const RecordId id : found.ids) items[id] = item_of(store.read(id).value());
+  for (const RecordId id : found.ids()) items[id] = item_of(store.read(id).value());
   return items;
 }
 
@@ -81,7 +81,7 @@ Items items_at(const std::string& path, const Credential& credential) {
 }
 
 std::vector<RecordId> ids_named(Store& store, std::string_view name) {
-  return store.find(terms({"all", name})).ids;
+  return store.find(terms({"all", name})).ids();
 }
 
 std::vector<std::string> audit_actions(Store& store) {

@@ -214,6 +214,8 @@ class Sample : public testing::TestWithParam<std::uint64_t> {
       store.login(credential);
       EXPECT_EQ(items_of(store), items);
       EXPECT_EQ(ids_named(store, "key"), std::vector<RecordId>{3});
+      // Its entry has only the first hash of each term.
+      EXPECT_FALSE(store.find(terms({"key"})).matches.at(0).is_certain);
       EXPECT_FALSE(store.read(8)->authenticated);
       EXPECT_EQ(text_of(store.load_vault().expose()), "the vault's content");
       EXPECT_EQ(damage_in(store.check()), "");

@@ -1,5 +1,8 @@
 #include <fcntl.h>
 
+#include <atomic>
+#include <thread>
+
 #include "fixture.hpp"
 
 namespace qhsm::store::test {
@@ -42,7 +45,7 @@ TEST_F(Records, OnlyPublicAttributesShowBeforeLogin) {
   const RecordId aes = insert(store, kPublicWithSecret);
   EXPECT_TRUE(store.read(aes)->authenticated);
   store.logout();
-  EXPECT_EQ(store.find({}).ids, Ids{aes});
+  EXPECT_EQ(store.find({}).ids(), Ids{aes});
   EXPECT_EQ(ids_named(store, "key"), Ids{});
   EXPECT_FALSE(store.read(key));
   EXPECT_FALSE(store.revision(key));
@@ -92,6 +95,41 @@ TEST_F(Records, IdsAreNeverReusedAndRevisionsFollowTheContent) {
   EXPECT_NE(store.revision(second), revision);
 }
 
+TEST_F(Records, AMatchIsCertainOnlyIfALoginWroteItAndALoginLooks) {
+  const auto certainties = [&] {
+    std::vector<bool> all;
+    for (const Match& match : store.find(terms({"all"})).matches) all.push_back(match.is_certain);
+    return all;
+  };
+  insert(store, kKey);
+  insert(store, kCertificate);
+  for (int login = 0; login < 2; ++login) {
+    EXPECT_EQ(certainties(), (std::vector{true, true}));
+    store.logout();
+    EXPECT_EQ(certainties(), std::vector{false});
+    store.login(kUser);
+  }
+  store.logout();
+  insert(store, kCertificate);
+  store.login(kUser);
+  EXPECT_EQ(certainties(), (std::vector{true, true, false}));
+}
+
+TEST_F(Records, AReaderInATightLoopSeesEachCommitThatHasReturned) {
+  std::atomic<Stamp> committed = store.change_stamp();
+  const std::jthread reader([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const Stamp known = committed;
+      ASSERT_GE(store.change_stamp(), known);
+    }
+  });
+  for (int i = 0; i < 50; ++i) {
+    insert(store, kCertificate);
+    committed = store.change_stamp();
+  }
+  EXPECT_EQ(committed, store.refresh().stamp);
+}
+
 TEST_F(Records, ATransactionSeesItsChangesAndAnExceptionUndoesThem) {
   const RecordId kept = insert(store, kKey);
   const Stamp before = store.refresh().stamp;
@@ -99,7 +137,7 @@ TEST_F(Records, ATransactionSeesItsChangesAndAnExceptionUndoesThem) {
     const RecordId added = insert(tx, kCertificate);
     tx.erase(kept);
     tx.audit({.action = "never"});
-    EXPECT_EQ(tx.find(terms({"all"})).ids, Ids{added});
+    EXPECT_EQ(tx.find(terms({"all"})).ids(), Ids{added});
     EXPECT_EQ(item_of(tx.read(added).value()), kCertificate);
     EXPECT_FALSE(store.read(kept));
     EXPECT_STORE_RV(CKR_GENERAL_ERROR, store.save_vault({}));
@@ -142,7 +180,7 @@ TEST_F(Records, TwoOpenersAgreeWithAModel) {
     Store& reader = random() % 2 != 0 ? store : other;
     ASSERT_EQ(ids_named(reader, item.name), named);
     ASSERT_EQ(items_of(reader), model);
-    ASSERT_EQ(visitor.find(terms({"all"})).ids, public_ids);
+    ASSERT_EQ(visitor.find(terms({"all"})).ids(), public_ids);
   }
 }
 
@@ -225,7 +263,7 @@ TEST_F(Records, TheVaultIsNoRecord) {
   store.save_vault(bytes_of("more"));
   store.rotate();
   EXPECT_EQ(text_of(store.load_vault().expose()), "more");
-  EXPECT_EQ(store.find({}).ids, Ids{});
+  EXPECT_EQ(store.find({}).ids(), Ids{});
   EXPECT_FALSE(store.read(1));
 }
 
