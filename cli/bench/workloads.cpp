@@ -151,9 +151,9 @@ Step decrypt(Subject& p11) {
   };
 }
 
-Step derive(Subject& p11) {
-  const Pair pair = new_pair(p11, p11.session(), kP256);
-  const Bytes peer = generate_key_pair({{KeyType::ec, Curve::p256}}).public_key.value;
+Step derive(Subject& p11, const Shape& shape) {
+  const Pair pair = new_pair(p11, p11.session(), shape);
+  const Bytes peer = generate_key_pair({{KeyType::ec, shape.curve}}).public_key.value;
   return [=, &p11](Worker& worker) {
     CK_ECDH1_DERIVE_PARAMS ecdh{CKD_NULL, 0, nullptr, peer.size(),
                                 const_cast<CK_BYTE*>(peer.data())};
@@ -188,6 +188,12 @@ Step digest(Subject& p11, std::size_t size) {
   };
 }
 
+Step draw_random(Subject& p11, std::size_t size) {
+  return [=, &p11](Worker& worker) {
+    must(p11->C_GenerateRandom(worker.session, worker.output.data(), size), "C_GenerateRandom");
+  };
+}
+
 Step wrap(Subject& p11, bool and_unwrap) {
   const auto session = p11.session();
   const auto wrapper =
@@ -218,7 +224,12 @@ Step generate(Subject& p11, const Shape& shape) {
 
 Template filler() { return Template().bytes(CKA_LABEL, bytes_of(kFillerLabel)); }
 
-Step find(Subject& p11) {
+void read_label(Subject& p11, Worker& worker, CK_OBJECT_HANDLE key) {
+  CK_ATTRIBUTE label{CKA_LABEL, worker.output.data(), worker.output.size()};
+  must(p11->C_GetAttributeValue(worker.session, key, &label, 1), "C_GetAttributeValue");
+}
+
+Step find(Subject& p11, bool and_read) {
   fill(p11, 1, false);
   const std::size_t count = p11.find(p11.session(), filler()).size();
   return [=, &p11](Worker& worker) {
@@ -226,15 +237,13 @@ Step find(Subject& p11) {
     const auto found =
         p11.find(worker.session, Template().number(CKA_ID, worker.serial * kStride % count));
     require(found.size() == 1, CKR_FUNCTION_FAILED, "a search by ID did not find exactly one key");
+    if (and_read) read_label(p11, worker, found.front());
   };
 }
 
 Step read_attribute(Subject& p11) {
   const CK_OBJECT_HANDLE key = new_pair(p11, p11.session(), kP256).private_key;
-  return [=, &p11](Worker& worker) {
-    CK_ATTRIBUTE label{CKA_LABEL, worker.output.data(), worker.output.size()};
-    must(p11->C_GetAttributeValue(worker.session, key, &label, 1), "C_GetAttributeValue");
-  };
+  return [=, &p11](Worker& worker) { read_label(p11, worker, key); };
 }
 
 Step start_to_signature(Subject& p11) {
@@ -274,14 +283,17 @@ std::vector<Workload> workloads() {
     if (shape.bits == 0 || shape.bits == kRsa2048.bits) {
       add("generate-" + name, [&](Subject& p11) { return generate(p11, shape); });
     }
+    if (shape.signing().mechanism == CKM_ECDSA) {
+      add("derive-" + name, [&](Subject& p11) { return derive(p11, shape); });
+    }
   }
   add("decrypt-rsa2048", decrypt);
-  add("derive-p256", derive);
   for (const std::size_t size : {64U, 16384U}) {
     const std::string bytes = std::to_string(size);
     add("aes-gcm-" + bytes, [=](Subject& p11) { return encrypt(p11, CKM_AES_GCM, size); });
     add("aes-cbc-" + bytes, [=](Subject& p11) { return encrypt(p11, CKM_AES_CBC, size); });
     add("sha256-" + bytes, [=](Subject& p11) { return digest(p11, size); });
+    add("random-" + bytes, [=](Subject& p11) { return draw_random(p11, size); });
     add("hmac-" + bytes, [=](Subject& p11) {
       const auto key =
           new_secret(p11, p11.session(), CKK_GENERIC_SECRET, labelled(true).flag(CKA_SIGN));
@@ -290,16 +302,12 @@ std::vector<Workload> workloads() {
   }
   add("wrap", [](Subject& p11) { return wrap(p11, false); });
   add("wrap-unwrap", [](Subject& p11) { return wrap(p11, true); });
-  add("random-32", [](Subject& p11) {
-    return [&](Worker& worker) {
-      must(p11->C_GenerateRandom(worker.session, worker.output.data(), 32), "C_GenerateRandom");
-    };
-  });
   add("read-attribute", read_attribute);
   add("open-session", [](Subject& p11) {
     return [&](Worker&) { must(p11->C_CloseSession(p11.open_session()), "C_CloseSession"); };
   });
-  add("find", find);
+  add("find", [](Subject& p11) { return find(p11, false); });
+  add("find-read", [](Subject& p11) { return find(p11, true); });
   add("create-stored", [](Subject& p11) {
     return [&](Worker& worker) { store_key(p11, worker.session, kScratchLabel, ~worker.serial); };
   });

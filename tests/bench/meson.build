@@ -1,0 +1,1 @@
+executable('bare_library', 'bare_library.cpp', dependencies: [nettle, gmp, sodium])
