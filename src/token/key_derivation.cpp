@@ -10,7 +10,7 @@ namespace {
 // Rules that a key with the same value, but a template of the caller's, would be free of.
 bool has_rules_of_its_own(const Attributes& key) {
   const auto has_template = [&](CK_ATTRIBUTE_TYPE type) {
-    return key.has(type) && key.find(type)->attributes().size() != 0;
+    return key.has(type) && !key.find(type)->is_empty_list();
   };
   return key.flag(CKA_TRUSTED) || !key.flag(CKA_COPYABLE) || !key.flag(CKA_MODIFIABLE) ||
          has_template(CKA_WRAP_TEMPLATE) || has_template(CKA_UNWRAP_TEMPLATE) ||

@@ -35,9 +35,9 @@ std::shared_ptr<const Object> usable_key(Token& token, CK_OBJECT_HANDLE handle,
                      mechanism, key);
     fail(CKR_KEY_FUNCTION_NOT_PERMITTED, "the key's attributes do not allow this use");
   }
-  const std::vector allowed = object->attributes.find(CKA_ALLOWED_MECHANISMS)->mechanisms();
-  require(allowed.empty() || std::ranges::count(allowed, mechanism) != 0, CKR_MECHANISM_INVALID,
-          "the mechanism is not among the key's allowed ones");
+  const Attribute& allowed = *object->attributes.find(CKA_ALLOWED_MECHANISMS);
+  require(allowed.is_empty_list() || std::ranges::count(allowed.mechanisms(), mechanism) != 0,
+          CKR_MECHANISM_INVALID, "the mechanism is not among the key's allowed ones");
   check_material(token, key);
   return object;
 }
