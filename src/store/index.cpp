@@ -31,13 +31,11 @@ std::span<const TermSnapshot::Posting> TermSnapshot::having(std::uint64_t term) 
 }
 
 Index::Index(Entries entries) : entries_(std::move(entries)), at_first_(all()) {
-  for (const auto& [id, entry] : entries_) note(entry);
-}
-
-void Index::note(const Entry& entry) {
-  if (entry.kind == Kind::audit) audit_segments_.insert(entry.id);
-  // No store gets this far by counting, so a row beyond it was planted to use up the ids.
-  if (entry.id < kIdLimit / 2) highest_id_ = std::max(highest_id_, entry.id);
+  for (const auto& [id, entry] : entries_) {
+    if (entry.kind == Kind::audit) audit_segments_.insert(id);
+    // No store gets this far by counting, so a row beyond it was planted to use up the ids.
+    if (id < kIdLimit / 2) highest_id_ = std::max(highest_id_, id);
+  }
 }
 
 std::vector<const Entry*> Index::all() const {
@@ -55,7 +53,7 @@ const Entry* Index::get(RecordId id) const {
 
 void Index::add(const Entry& entry) {
   entries_.emplace(entry.id, entry);
-  note(entry);
+  if (entry.kind == Kind::audit) audit_segments_.insert(entry.id);
   for (const std::uint64_t term : entry.terms) added_[term].insert(entry.id);
 }
 

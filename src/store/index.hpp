@@ -37,7 +37,7 @@ class Index {
   std::size_t size() const { return entries_.size(); }
   // By rising id.
   std::vector<const Entry*> all() const;
-  // Of the entries that it has ever held, those with absurd ids excepted.
+  // Of the entries that it was made with, absurd ones excepted. Later ones advance the state.
   RecordId highest_id() const { return highest_id_; }
   const std::set<RecordId>& audit_segments() const { return audit_segments_; }
   const Entry* get(RecordId id) const;
@@ -48,8 +48,6 @@ class Index {
   std::vector<const Entry*> having(const Terms& terms) const;
 
  private:
-  void note(const Entry& entry);
-
   Entries entries_;
   RecordId highest_id_ = kVaultId;
   std::set<RecordId> audit_segments_;
