@@ -1,7 +1,7 @@
 // What is read from disk.
+#include "base/big_endian.hpp"
 #include "formats/key_file.hpp"
 #include "fuzz/targets.hpp"
-#include "mechanism/big_endian.hpp"
 #include "object/key_attributes.hpp"
 #include "object/templates.hpp"
 #include "softhsm/object_file.hpp"
