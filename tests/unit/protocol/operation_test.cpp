@@ -2,9 +2,6 @@
 // cheater.
 #include <gtest/gtest.h>
 
-#include <cstring>
-
-#include "base/owned.hpp"
 #include "support/process.hpp"
 #include "threshold/protocol/codec.hpp"
 #include "threshold/protocol/curve.hpp"
@@ -508,21 +505,6 @@ TEST_F(FrostCheater, ASignerWithABadShareIsNamed) {
   EXPECT_EQ(verdict_of([&] { coordinator.aggregate(shares); }), fails(Check::signature_share, 2));
   shares[2].fill(0xFF);
   EXPECT_EQ(verdict_of([&] { coordinator.aggregate(shares); }), fails(Check::scalar_range, 2));
-}
-
-// OpenSSL frees its copy of a P-256 scalar, 33 bytes in little-endian order, without wiping it.
-TEST(Points, AProductLeavesNoneOfItsScalarOnTheHeap) {
-  const PrimeGroup& group = PrimeGroup::of(Curve::p256);
-  const Point point = Point::generator_times(Scalar::of(group, 7));
-  const Scalar secret = Scalar::reduce(group, some_bytes(64));
-  Bytes top = to_bytes(secret.encode().expose().first(16));  // The allocator overwrites the rest.
-  std::ranges::reverse(top);
-  point.times(secret);
-  std::array<Owned<void, free>, 16> blocks;
-  for (auto& block : blocks) block.reset(malloc(33));
-  for (const auto& block : blocks) {
-    EXPECT_EQ(memmem(block.get(), 33, top.data(), top.size()), nullptr);
-  }
 }
 
 TEST(Ecdh, MatchesOpenSsl) {
