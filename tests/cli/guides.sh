@@ -56,10 +56,13 @@ $1.example.org. 3600 IN A 192.0.2.2
 ZONE
 }
 
+save_ksk() { awk '$4 == "DNSKEY" && $5 == 257' "$signed" >ksk && [[ -s ksk ]]; }
+
 # zone_verifies HOST: under the key-signing key that the zone first had.
 zone_verifies() {
   retry 60 grep -qs "^$1.example.org.*RRSIG" "$signed"
-  [[ -s ksk ]] || awk '$4 == "DNSKEY" && $5 == 257' "$signed" >ksk
+  # The enforcer may have a zone signed before it has made that key, and adds it a minute later.
+  [[ -s ksk ]] || retry 120 save_ksk
   ldns-verify-zone -k ksk "$signed"
 }
 
