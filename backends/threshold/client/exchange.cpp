@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "threshold/wire/not_admitted.hpp"
-
 namespace qhsm::client {
 namespace {
 

@@ -17,6 +17,8 @@ constexpr std::size_t kMessagesPerTurn = 16;
 // What a request costs besides its own bytes.
 constexpr std::size_t kSlotSize = 2048;
 
+constexpr const char* kOverBudget = "its identity has too much waiting";
+
 }  // namespace
 
 Slot::~Slot() {
@@ -33,15 +35,15 @@ void Connection::start() {
   if (!closed_) wait();
 }
 
-void Connection::pump(bool Connection::* wait) {
+void Connection::pump(bool Connection::* awaited) {
   std::vector<Message> messages;
   messages.reserve(1);
   bool newly_established = false;
   {
     const std::scoped_lock lock(mutex_);
-    this->*wait = false;
+    this->*awaited = false;
     if (closed_) return;
-    if (wait == &Connection::awaiting_input_) heard_ = true;
+    if (awaited == &Connection::awaiting_input_) heard_ = true;
     try {
       const std::size_t unsent = channel_->unsent_bytes();
       if (unsent != 0) channel_->flush();
@@ -49,7 +51,7 @@ void Connection::pump(bool Connection::* wait) {
       newly_established = !established_;
       read(messages);
       account();
-      this->wait();
+      wait();
     } catch (const std::exception& error) {
       shut(error.what());
     }
@@ -68,7 +70,7 @@ bool Connection::may_read() const {
 
 void Connection::read(std::vector<Message>& messages) {
   paused_ = true;
-  while (may_read() && messages.size() < kMessagesPerTurn) {
+  while (paused_ && may_read() && messages.size() < kMessagesPerTurn) {
     // A Slot takes the lock when it dies, so none may be lost to a failed allocation here.
     if (messages.size() == messages.capacity()) messages.reserve(kMessagesPerTurn);
     std::optional<SecretBytes> content = channel_->receive();
@@ -78,12 +80,10 @@ void Connection::read(std::vector<Message>& messages) {
       budget_ = &budgets_.of(peer_);
       established_ = true;
     }
-    if (!content) {
-      paused_ = false;
-      return;
-    }
+    paused_ = content && channel_->has_read_ahead();
+    if (!content) return;
     Charge charge(*budget_, content->size() + kSlotSize);
-    if (budget_->exceeded()) throw wire::ChannelError("its identity has too much waiting");
+    if (budget_->exceeded()) throw wire::ChannelError(kOverBudget);
     receiving_since_.reset();
     last_active_ = Clock::now();
     ++slots_;
@@ -105,14 +105,14 @@ void Connection::account() {
   const std::size_t buffered = channel_->partial_bytes() + channel_->unsent_bytes();
   buffers_ = Charge(*budget_, buffered);
   if (buffered != 0 && budget_->exceeded()) {
-    throw wire::ChannelError("its identity has too much waiting");
+    throw wire::ChannelError(kOverBudget);
   }
 }
 
 void Connection::wait() {
-  const auto resume = [this](bool Connection::* wait) {
-    this->*wait = true;
-    return [self = shared_from_this(), wait] { self->pump(wait); };
+  const auto resume = [this](bool Connection::* awaited) {
+    this->*awaited = true;
+    return [self = shared_from_this(), awaited] { self->pump(awaited); };
   };
   if (channel_->wants_write() && !awaiting_room_) {
     watch_->when_writable(resume(&Connection::awaiting_room_));

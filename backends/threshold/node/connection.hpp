@@ -63,13 +63,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     SecretBytes content;
   };
 
-  void pump(bool Connection::* wait);
+  // Sends and reads what it can. `awaited` is the flag of the wait that has just ended.
+  void pump(bool Connection::* awaited);
   void release_slot();
   // These need the lock.
   bool may_read() const;
   void read(std::vector<Message>& messages);
-  void account();
-  void wait();
+  void account();  // Times what is buffered, and charges it to the budget.
+  void wait();     // Starts each wait that is needed and is not under way.
   void shut(std::string why);
 
   EventLoop& loop_;

@@ -2,13 +2,12 @@
 // thread or raises SIGPIPE, so one class serves both the node's event loop and the module's poll().
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 
-#include "base/error.hpp"
 #include "threshold/wire/address.hpp"
-#include "threshold/wire/identity.hpp"
+#include "threshold/wire/channel_error.hpp"
+#include "threshold/wire/tls_context.hpp"
 
 namespace qhsm::wire {
 
@@ -16,32 +15,11 @@ inline constexpr std::size_t kMaxMessageSize = std::size_t{16} << 20;
 
 using Binding = std::array<std::uint8_t, 32>;
 
-// The connection is lost, refused or has broken the protocol. Drop the channel.
-struct ChannelError : Error {
-  explicit ChannelError(const std::string& why) : Error(CKR_DEVICE_ERROR, why) {}
-};
-
-// One identity's side of any number of channels, on any threads. Making one takes milliseconds.
-// OpenSSL gets the private key only for the moment in which it signs a handshake.
-class TlsContext {
- public:
-  explicit TlsContext(std::shared_ptr<const Identity> identity);
-  ~TlsContext();
-  const Identity& identity() const;
-
- private:
-  friend class Channel;
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
 // For one thread at a time, and not to outlive its context. Destroying it sends nothing, so a
 // forked child can drop its copy. To drive it: call receive() until that returns nothing, then wait
 // until fd() is readable, or writable if wants_write().
 class Channel {
  public:
-  using Admit = std::function<bool(const IdentityKey&)>;
-
   // Tries the endpoints in turn, and talks only to `peer`. fd() may change until established().
   static Channel connect(const TlsContext& context, std::vector<Endpoint> endpoints,
                          const IdentityKey& peer);
@@ -59,11 +37,12 @@ class Channel {
   // Advances the connection, the handshake and any sending, and returns the next whole message.
   // Its buffer grows with the bytes that arrive, not with the size announced.
   std::optional<SecretBytes> receive();
+  // Whether input has left the socket that receive() has not looked at. If not, the caller may wait
+  // on fd() without calling receive() again.
+  bool has_read_ahead() const;
   // Only sends what was kept, for a caller that is not ready to receive.
   void flush();
 
-  // A message announced as longer is an error. At most, and by default, kMaxMessageSize.
-  void limit_messages_to(std::size_t size);
   std::size_t unsent_bytes() const;
   // Of a message that is not yet whole.
   std::size_t partial_bytes() const;

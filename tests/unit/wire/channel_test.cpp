@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 #include <linux/vm_sockets.h>
+#include <malloc.h>
 #include <openssl/err.h>
 
 #include "support/expect_rv.hpp"
 #include "support/temp_dir.hpp"
 #include "threshold/wire/share_messages.hpp"
+#include "threshold/wire/socket.hpp"
 
 namespace qhsm::wire {
 namespace {
@@ -96,10 +98,46 @@ TEST_F(Channels, ServerTellsAStrangerWhy) {
 }
 
 TEST_F(Channels, AnnouncedSizeIsRefusedBeforeTheMessageIsRead) {
+  for (const auto& [prefix, size] : {std::pair{"01000001", "16777217"}, {"00000000", "0"}}) {
+    // A channel would not send such a prefix.
+    Socket socket(resolve(address_));
+    PeerCheck anyone{[](const IdentityKey&) { return true; }};
+    const auto ssl = client_context_.new_connection(anyone);
+    socket.carry(*ssl);
+    Channel server = Channel::accept(server_context_, accept_from(listener_.get()), anyone.admit);
+    while (SSL_connect(ssl.get()) != 1) {
+      socket.flush();
+      server.receive();
+    }
+    SSL_write(ssl.get(), from_hex(prefix).value().data(), 4);
+    socket.flush();
+    EXPECT_EQ(error_of([&] { server.receive(); }),
+              std::string("a message has ") + size + " bytes; the limit is 16777216");
+  }
+}
+
+TEST_F(Channels, SayWhenAMessageIsWaitingThatTheSocketNoLongerShows) {
   connect();
-  server_->limit_messages_to(100);
-  EXPECT_EQ(to_server(Bytes(100)).size(), 100U);
-  EXPECT_EQ(error_of([&] { to_server(Bytes(101)); }), "a message has 101 bytes; the limit is 100");
+  to_server(bytes_of("x"));
+  client_->send(bytes_of("one"));
+  client_->send(bytes_of("two"));
+  ASSERT_TRUE(server_->receive());
+  EXPECT_TRUE(server_->has_read_ahead());
+  ASSERT_TRUE(server_->receive());
+  EXPECT_FALSE(server_->has_read_ahead());
+}
+
+TEST_F(Channels, KeepNoSentBytesForAPeerThatNeverCatchesUp) {
+  const auto heap_in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  connect();
+  to_server(bytes_of("x"));
+  const Bytes message(10'000);
+  const std::size_t before = heap_in_use();
+  for (int i = 0; i < 4000; ++i) {
+    while (server_->unsent_bytes() < 1'000'000) server_->send(message);
+    deliver(*server_, *client_);
+  }
+  EXPECT_LT(heap_in_use(), before + 10'000'000);
 }
 
 TEST_F(Channels, LostPeerIsAnErrorAndNoSignal) {
