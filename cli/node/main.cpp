@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -33,22 +34,28 @@ BackendOptions backend_options(const Arguments& given) {
   return options;
 }
 
-void init(const Arguments& given) {
-  const std::string recovery_file = optional_text(given, "--recovery-key-out");
-  if (!recovery_file.empty()) require_absent(recovery_file);
-  node::CreatedNode created = node::create_node(
-      directory_of(given), {given.text("--backend"), backend_options(given),
-                            static_cast<std::uint32_t>(given.number("--audit-limit", 1, 4096))});
-  say(to_hex(created.identity));
-  SecretBytes& recovery_key = created.recovery_key;
-  if (recovery_key.empty()) return;
-  if (recovery_file.empty()) {
+void hand_out(SecretBytes recovery_key, const std::string& file) {
+  if (file.empty()) {
     remark(fmt::format("recovery key: {}", text_of(recovery_key.expose())));
   } else {
     recovery_key.append(bytes_of("\n"));
-    write_file(recovery_file, recovery_key.expose(), Readers::owner);
+    write_file(file, recovery_key.expose(), Readers::owner);
   }
   remark("Keep the recovery key off this machine. It is shown only once.");
+}
+
+void init(const Arguments& given) {
+  const std::string recovery_file = optional_text(given, "--recovery-key-out");
+  if (!recovery_file.empty()) require_absent(recovery_file);
+  const node::Directory directory = directory_of(given);
+  node::CreatedNode created = node::create_node(
+      directory, {given.text("--backend"), backend_options(given),
+                  static_cast<std::uint32_t>(given.number("--audit-limit", 1, 4096))});
+  // A node whose recovery key nobody has must not be put to use.
+  OnExit discard([&] { std::remove(node::store_path(directory).c_str()); });
+  if (!created.recovery_key.empty()) hand_out(std::move(created.recovery_key), recovery_file);
+  discard.cancel();
+  say(to_hex(created.identity));
 }
 
 void identity(const Arguments& given) { say(to_hex(node::node_identity(directory_of(given)))); }
@@ -107,7 +114,7 @@ void salvage(const Arguments& given) {
   const node::PidFile exclusive(directory.path);
   if (node.store.check().damage.empty()) return say("The store is whole.");
   confirm(given, "Drop the damaged records, which may include revocations and retirements");
-  const std::filesystem::path kept = directory.path / "node.db.damaged";
+  const std::filesystem::path kept = node::store_path(directory) += ".damaged";
   const store::CheckReport report = node.store.salvage(kept);
   for (const store::Damage& damage : report.damage) remark(damage.what);
   say(fmt::format("Kept {} records. The old file is {}.", report.intact_records, kept.string()));

@@ -50,8 +50,6 @@ class BackendVault final : public Vault {
   store::Store& store_;
 };
 
-fs::path store_path(const Directory& directory) { return directory.path / "node.db"; }
-
 fs::path existing_store(const Directory& directory) {
   fs::path path = store_path(directory);
   if (!fs::exists(path)) {

@@ -19,6 +19,10 @@ struct Directory {
   BackendList backends;
 };
 
+inline std::filesystem::path store_path(const Directory& directory) {
+  return directory.path / "node.db";
+}
+
 struct NewNode {
   std::string backend = "hedged";
   BackendOptions options;
