@@ -19,8 +19,9 @@ wire::KeyInfo info_of(const Key& key, bool for_client) {
   if (!for_client) return info;
   if (key.share) info.record = *key.share;
   if (key.facts) info.description = key.facts->described;
-  if (key.whole && !key.whole->padding_key.empty())
+  if (key.whole && !key.whole->padding_key.empty()) {
     info.padding_key = key.whole->padding_key.open();
+  }
   return info;
 }
 

@@ -155,8 +155,9 @@ void Ceremonies::report(wire::Status& status) {
   status.keys_to_reshare = own.keys_to_reshare;
   status.oldest_time = own.oldest ? own.oldest->time : 0;
   const ItemId committee = core_.authority.policy()->history().membership()->committee();
-  if (const auto epoch = core_.keys.epoch(committee))
+  if (const auto epoch = core_.keys.epoch(committee)) {
     status.epoch_time = epoch->record.version.time;
+  }
   if (!own.alarms.empty()) {
     status.alarms.push_back(fmt::format(
         "{} records, among them {}, have 8 uncertified versions: a node withholds its signature; "
@@ -178,7 +179,8 @@ void Ceremonies::report(wire::Status& status) {
 }
 
 void Ceremonies::send(const IdentityKey& to, SecretBytes message, std::optional<Digest> epoch) {
-  peers_.send(to, epoch, wire::encode_request(0, wire::CeremonyMessage{std::move(message)}));
+  peers_.send(to, epoch,
+              wire::encode_request(0, wire::CeremonyMessage{std::move(message)}).expose());
 }
 
 void Ceremonies::store(std::span<const threshold::Row> rows) {

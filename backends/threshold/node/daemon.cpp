@@ -72,7 +72,7 @@ void run(Core& core, const std::string& address) {
     log(Severity::info,
         fmt::format("{} of group {} serves {} keys on {}",
                     core.authority.policy()->name_of(core.self()),
-                    core.authority.policy()->file().name, core.keys.size(), address));
+                    core.authority.policy()->file().name, core.keys.held_count(), address));
     notify("READY=1");
     core.loop.run(core.threads);
     notify("STOPPING=1");
@@ -82,7 +82,7 @@ void run(Core& core, const std::string& address) {
   core.audit.record("node", "stop", "");
   core.audit.flush();
   core.save_quotas();
-  core.rows.write();
+  core.rows.write_deferred();
   core.rows.scrub();
   log(Severity::info, "stopped");
 }

@@ -132,7 +132,7 @@ void EcdsaService::tell_signers(const Run& run, const Bytes& content) {
   const SecretBytes message = wire::encode_request(0, wire::SignerRound{content});
   for (const threshold::NodeId signer : run.signers) {
     const IdentityKey& identity = run.members->identity(signer);
-    if (identity != core_.self()) peers_.send(identity, run.epoch, message.clone());
+    if (identity != core_.self()) peers_.send(identity, run.epoch, message.expose());
   }
 }
 

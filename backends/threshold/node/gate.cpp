@@ -25,16 +25,17 @@ void record(Core& core, const Call& call, Use use, std::string detail) {
 
 }  // namespace
 
-Key usable_key(const Core& core, const Call& call, const ItemId& id) {
+Key usable_key(Core& core, const Call& call, const ItemId& id) {
   const auto refuse = [&](Reason reason, const char* why) {
     throw Refused(reason, fmt::format("key {} {}", short_hex(id), why));
   };
-  std::optional<Key> key = core.keys.find_for_use(id, wire::wall_clock());
+  std::optional<Key> key = core.keys.find(id);
   if (!key || !key->held()) refuse(Reason::unknown_key, "is not on this node");
   if (!call.party().client->may_use(id, key->owner)) {
     refuse(Reason::not_granted, "has not been granted to this client");
   }
   if (key->state() == wire::KeyState::retired) refuse(Reason::retired, "has been retired");
+  if (key->uses.temporary) core.keys.mark_used(id, wire::wall_clock());
   return std::move(*key);
 }
 
@@ -51,19 +52,14 @@ Bytes audit_digest(ByteView input) { return digest_of(Hash::sha256, input); }
 void commit_creation(Core& core, const Call& call) {
   refuse_unless(call.party().client->may_create, Reason::not_granted,
                 "this client may not create keys");
-  require(core.keys.size() < kMaxKeys, CKR_DEVICE_MEMORY,
+  require(core.keys.held_count() < kMaxKeys, CKR_DEVICE_MEMORY,
           "the node holds 200,000 keys: purge some");
   charge(core, call, {}, 1);
 }
 
 void record_creation(Core& core, const Call& call, const ItemId& id, const PublicKey& key) {
-  const std::string type = key.curve != Curve::none ? std::string(curve_info(key.curve).name)
-                                                    : fmt::format("{}{}",
-                                                                  key.type == KeyType::rsa   ? "rsa"
-                                                                  : key.type == KeyType::dsa ? "dsa"
-                                                                                             : "dh",
-                                                                  key.bits());
-  record(core, call, Use::create, fmt::format("key={} type={}", short_hex(id), type));
+  record(core, call, Use::create,
+         fmt::format("key={} type={}", short_hex(id), wire::type_name(key)));
 }
 
 }  // namespace qhsm::node

@@ -63,12 +63,14 @@ void Gossip::ask() {
     sources_.clear();
     next_rereading_ = Clock::now() + kRereadingPeriod;
   }
+  if (pace_.take_turn()) sift_idle_keys();
+  for (auto& [node, source] : sources_) source.unused.clear();
   wire::Gossip request{.generation = core_.authority.policy()->history().generation(),
-                       .idle_keys = erase_abandoned_keys()};
+                       .idle_keys = idle_keys_};
   for (const IdentityKey& peer : colleagues()) {
     if (has_gone_quiet(peer)) peers_.reconnect(peer);
     request.since = sources_[peer].cursor;
-    peers_.send(peer, std::nullopt, wire::encode_request(1, request));
+    peers_.send(peer, std::nullopt, wire::encode_request(1, request).expose());
   }
 }
 
@@ -79,23 +81,21 @@ bool Gossip::has_gone_quiet(const IdentityKey& peer) {
   return count == 0;
 }
 
-// Returns the idle keys that some other node still has to agree on. A key that was kept, or is used
-// through other nodes, is never among those that all of them call unused.
-std::vector<ItemId> Gossip::erase_abandoned_keys() {
+// Erases the idle session keys that all their nodes have just called unused, and lists the others
+// to ask about. A key that was kept, or is used through other nodes, is never among the first.
+void Gossip::sift_idle_keys() {
   std::vector<ItemId> abandoned;
-  std::vector<ItemId> idle;
+  idle_keys_.clear();
   core_.keys.for_each({}, [&](const Key& key, Millis last_used) {
     if (!life_.is_idle(key, last_used)) return true;
     const bool agreed =
         std::ranges::all_of(key.share->members->nodes, [&](const IdentityKey& node) {
           return node == core_.self() || sources_[node].unused.contains(key.id);
         });
-    (agreed ? abandoned : idle).push_back(key.id);
-    return idle.size() < kMaxIdleKeys;
+    (agreed ? abandoned : idle_keys_).push_back(key.id);
+    return idle_keys_.size() < kMaxIdleKeys;
   });
-  for (auto& [node, source] : sources_) source.unused.clear();
   life_.erase(abandoned, "as an unused session key");
-  return idle;
 }
 
 void Gossip::hear(const IdentityKey& peer, const wire::News& news) {

@@ -17,7 +17,7 @@ class Gossip {
  private:
   struct Source {
     wire::Cursor cursor;
-    std::set<ItemId> unused;
+    std::set<ItemId> unused;  // By its answer to the last question.
   };
 
   void answer(const CallPtr& call, wire::Gossip& request);
@@ -25,7 +25,7 @@ class Gossip {
   // These run on the keeper thread.
   void ask();
   void hear(const IdentityKey& peer, const wire::News& news);
-  std::vector<ItemId> erase_abandoned_keys();
+  void sift_idle_keys();
   bool has_gone_quiet(const IdentityKey& peer);
 
   Core& core_;
@@ -34,6 +34,8 @@ class Gossip {
   KeyLife& life_;
   std::map<IdentityKey, Source> sources_;
   Instant next_rereading_;
+  ScanPace pace_{core_.keys};
+  std::vector<ItemId> idle_keys_;
   std::mutex mutex_;
   std::map<IdentityKey, unsigned> unanswered_;
 };

@@ -32,6 +32,13 @@ void set_facts(Key& key, wire::KeyFacts facts) {
   key.facts = std::make_shared<const wire::KeyFacts>(std::move(facts));
 }
 
+wire::KeyFacts facts_from(const wire::KeyNote& note) {
+  if (note.kind == wire::NoteKind::keep) return {.key = note.key, .kept = note};
+  if (note.kind == wire::NoteKind::describe) return {.key = note.key, .described = note};
+  return {.key = note.key, .destroyed = note};
+}
+
+// A tombstone is what is left of an erased key: its id, and the facts that erased it.
 using Tombstones = std::vector<std::pair<Millis, ItemId>>;
 
 Tombstones outworn(Tombstones all, Millis now) {
@@ -57,7 +64,10 @@ KeyLife::KeyLife(Core& core, Router& router) : core_(core) {
     inherited_[wire::from_cbor<ItemId>(key)] = wire::from_cbor<std::vector<Bytes>>(value);
   });
   router.add(kClient, core.keeper, this, &KeyLife::note);
-  core.keeper.every(1s, [this] { tidy(); });
+  core.keeper.every(1s, [this, pace = ScanPace(core.keys)]() mutable {
+    if (pace.take_turn()) tidy();
+    core_.rows.write_deferred();
+  });
 }
 
 KeyLife::Update KeyLife::merged(Key key, const wire::KeyFacts& told, OrderAge accepted) const {
@@ -106,10 +116,8 @@ void KeyLife::note(const CallPtr& call, wire::KeyNote& note) {
   refuse_unless(note.time <= wire::wall_clock() + wire::kMaxClockSkew, Reason::invalid,
                 "the client's clock is more than 5 minutes ahead of the node's");
 
-  wire::KeyFacts told{note.key};
-  (destroys                            ? told.destroyed
-   : note.kind == wire::NoteKind::keep ? told.kept
-                                       : told.described) = note;
+  const wire::KeyFacts told = facts_from(note);
+  // Merged into no facts, a note counts exactly if it is valid.
   wire::KeyFacts alone{note.key};
   refuse_unless(
       !merge_facts(alone, told, *key, call->policy().history(), wire::wall_clock()).empty(),
@@ -277,7 +285,6 @@ void KeyLife::tidy() {
   erase(doomed, "as ordered");
   erase(overdue, "after the purge delay");
   erase(abandoned, "as an unused session key");
-  core_.rows.write();
 }
 
 }  // namespace qhsm::node

@@ -37,10 +37,13 @@ class KeyLife {
   };
 
   void note(const CallPtr& call, wire::KeyNote& note);
+  // These two give the key as it would be with `told`, and change nothing about it yet.
   Update merged(Key key, const wire::KeyFacts& told, OrderAge accepted = OrderAge::in_force) const;
   Update heard(Key key, const wire::KeyFacts& told, const IdentityKey& peer);
   void commit(std::vector<Update> updates, const std::string& source);
+  // Puts the key's facts in force now, and on disk with the next write.
   void set_lazily(const Key& key);
+  // Erases the keys and forgets the tombstones whose time has come.
   void tidy();
 
   Core& core_;

@@ -5,6 +5,8 @@
 namespace qhsm::node {
 namespace {
 
+constexpr auto kRestPerKey = 100us;
+
 // Roughly what they take in a message.
 std::size_t size_of(const wire::KeyFacts& facts) {
   std::size_t size = 1024 + (facts.described ? facts.described->description.size() : 0);
@@ -29,15 +31,16 @@ KeyTable::KeyTable() {
                {reinterpret_cast<std::uint8_t*>(&latest_.run), sizeof latest_.run});
 }
 
-std::optional<Key> KeyTable::find(const ItemId& id) const { return find_for_use(id, 0); }
-
-std::optional<Key> KeyTable::find_for_use(const ItemId& id, Millis now) const {
+std::optional<Key> KeyTable::find(const ItemId& id) const {
   const std::shared_lock lock(mutex_);
   const auto found = entries_.find(id);
   if (found == entries_.end()) return std::nullopt;
-  const Entry& entry = found->second;
-  if (entry.key.uses.temporary && now != 0) entry.last_used = now;
-  return entry.key;
+  return found->second.key;
+}
+
+void KeyTable::mark_used(const ItemId& id, Millis now) {
+  const std::shared_lock lock(mutex_);
+  if (const auto found = entries_.find(id); found != entries_.end()) found->second.last_used = now;
 }
 
 Millis KeyTable::last_use(const ItemId& id) const {
@@ -52,11 +55,6 @@ void KeyTable::for_each(const std::optional<ItemId>& after, const Visit& visit) 
   while (each != entries_.end() && visit(each->second.key, each->second.last_used)) ++each;
 }
 
-std::size_t KeyTable::size() const {
-  const std::shared_lock lock(mutex_);
-  return entries_.size();
-}
-
 void KeyTable::update(const ItemId& id, const std::function<void(Entry&)>& edit) {
   Key replaced;  // Its secrets are wiped after the lock is released.
   const std::scoped_lock lock(mutex_);
@@ -65,6 +63,8 @@ void KeyTable::update(const ItemId& id, const std::function<void(Entry&)>& edit)
   replaced = entry.key;
   entry.key.id = id;
   edit(entry);
+  if (entry.key.held() && !replaced.held()) ++held_count_;
+  if (!entry.key.held() && replaced.held()) --held_count_;
   if (added) entry.last_used = entry.key.since != 0 ? entry.key.since : wire::wall_clock();
   if (!entry.key.held() && !entry.key.facts) entries_.erase(place);
 }
@@ -138,6 +138,13 @@ void KeyTable::set_epoch(const ItemId& committee, threshold::HoldingPtr epoch) {
   } else {
     epochs_.erase(committee);
   }
+}
+
+bool ScanPace::take_turn() {
+  const Instant now = Clock::now();
+  if (now < next_) return false;
+  next_ = now + kRestPerKey * static_cast<std::int64_t>(keys_.held_count());
+  return true;
 }
 
 }  // namespace qhsm::node

@@ -5,6 +5,7 @@
 
 #include "qhsm/backend.hpp"
 #include "threshold/node/authority.hpp"
+#include "threshold/node/task.hpp"
 #include "threshold/protocol/holding.hpp"
 #include "threshold/wire/peer_messages.hpp"
 
@@ -40,13 +41,14 @@ class KeyTable {
   KeyTable();
 
   std::optional<Key> find(const ItemId& id) const;
-  // The same, and counts as a use of a session key.
-  std::optional<Key> find_for_use(const ItemId& id, Millis now) const;
+  // For session keys, which are erased once they have gone unused for long enough.
+  void mark_used(const ItemId& id, Millis now);
   Millis last_use(const ItemId& id) const;
   // In the order of their ids, for as long as `visit` returns true. It must not use the table.
   using Visit = std::function<bool(const Key& key, Millis last_used)>;
   void for_each(const std::optional<ItemId>& after, const Visit& visit) const;
-  std::size_t size() const;
+  // Not those of which only facts are left.
+  std::size_t held_count() const { return held_count_; }
 
   // These keep the facts.
   void hold(threshold::HoldingPtr share);
@@ -68,16 +70,30 @@ class KeyTable {
   struct Entry {
     Key key;
     std::uint64_t change = 0;
-    mutable std::atomic<Millis> last_used = 0;
+    std::atomic<Millis> last_used = 0;
   };
 
   void update(const ItemId& id, const std::function<void(Entry&)>& edit);
 
   mutable std::shared_mutex mutex_;
   std::map<ItemId, Entry> entries_;
+  std::atomic<std::size_t> held_count_ = 0;
   std::map<ItemId, threshold::HoldingPtr> epochs_;
   wire::Cursor latest_;
   std::map<std::uint64_t, const Entry*> changes_;
+};
+
+// Spaces out a chore that visits every key, so that it takes about 1% of a core however many there
+// are.
+class ScanPace {
+ public:
+  explicit ScanPace(const KeyTable& keys) : keys_(keys) {}
+  // If it returns true, the scan counts as done.
+  bool take_turn();
+
+ private:
+  const KeyTable& keys_;
+  Instant next_{};
 };
 
 }  // namespace qhsm::node

@@ -29,7 +29,7 @@ void Orders::submit(const CallPtr& call, wire::SubmitOrder& request) {
       life_.obey(order);
       return conclude(call, order);
     case wire::Action::backup:
-      custodian();
+      custodian();  // Refuses, before the order is spent, if there is none.
       call->session().may_back_up_until = wire::wall_clock() + kBackupWindow;
       return conclude(call, order);
     case wire::Action::refresh:
@@ -54,7 +54,7 @@ void Orders::start_ceremonies(const CallPtr& call, const wire::Order& order) {
 
 void Orders::conclude(const CallPtr& call, const wire::Order& order) {
   book_.spend(order);
-  core_.rows.write();
+  core_.rows.write_deferred();
   core_.audit.record("node", "done", "order=" + short_hex(hash_of(order)));
   board_.update();
   call->reply(wire::Done{});

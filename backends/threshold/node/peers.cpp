@@ -13,8 +13,11 @@ constexpr auto kUnusedLife = 60s;
 // Short enough that no firewall forgets the connection first.
 constexpr auto kLinkIdleLimit = 120s;
 constexpr auto kProofTime = 10s;
-constexpr auto kFirstRetry = 50ms;
-constexpr unsigned kLongestRetry = 20;  // Times the first.
+// Each failure in a row adds a step to the pause before the next try.
+constexpr auto kRetryStep = 50ms;
+constexpr std::chrono::milliseconds kLongestRetry = 1s;
+// So that an outage is logged once, and a peer that is only a moment behind is not.
+constexpr unsigned kFailureToLog = 5;
 constexpr auto kLookUpPeriod = 5s;
 constexpr std::size_t kMaxWaitingBytes = std::size_t{16} << 20;
 constexpr wire::Tag kProofTag = 1;
@@ -31,7 +34,7 @@ Peers::~Peers() {
   }
 }
 
-void Peers::send(const IdentityKey& to, const std::optional<Digest>& epoch, SecretBytes message) {
+void Peers::send(const IdentityKey& to, const std::optional<Digest>& epoch, ByteView message) {
   const Name name{to, epoch};
   ConnectionPtr connection;
   {
@@ -45,19 +48,19 @@ void Peers::send(const IdentityKey& to, const std::optional<Digest>& epoch, Secr
       dial_if_due(name, link, now);
       if (link.waiting_bytes + message.size() > kMaxWaitingBytes) return;
       link.waiting_bytes += message.size();
-      link.waiting.push_back(std::move(message));
+      link.waiting.emplace_back(message);
       return;
     }
     connection = link.connection;
   }
-  connection->send(message.expose());
+  connection->send(message);
 }
 
 void Peers::change_epoch(const ItemId& committee, const threshold::HoldingPtr& epoch) {
   const std::scoped_lock lock(mutex_);
   const Instant now = Clock::now();
   for (auto& [name, link] : links_) {
-    if (name.second && link.committee == committee) {
+    if (name.epoch && link.committee == committee) {
       link.ends = std::min(link.ends, link.ready ? now + kEpochOverlap : now);
     }
   }
@@ -75,7 +78,7 @@ void Peers::change_epoch(const ItemId& committee, const threshold::HoldingPtr& e
 void Peers::reconnect(const IdentityKey& peer) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, link] : links_) {
-    if (name.first == peer && link.ready) link.connection->close("the peer has stopped answering");
+    if (name.peer == peer && link.ready) link.connection->close("the peer has stopped answering");
   }
 }
 
@@ -91,8 +94,9 @@ void Peers::tend() {
     }
     if (link.connection) {
       link.connection->enforce_deadlines(now, kLinkIdleLimit);
-      if (!link.ready && now > link.dialled + kProofTime)
+      if (!link.ready && now > link.dialled + kProofTime) {
         link.connection->close("it gave no proof");
+      }
     }
     dial_if_due(name, link, now);
     ++each;
@@ -103,16 +107,15 @@ void Peers::dial_if_due(const Name& name, Link& link, Instant now) {
   const auto failed = [&](std::string_view why) {
     link.waiting.clear();
     link.waiting_bytes = 0;
-    // Said once for each outage, and not for a peer that is only a moment behind.
-    if (++link.failures == kLongestRetry / 4 && !name.second) {
+    if (++link.failures == kFailureToLog && !name.epoch) {
       log(Severity::warning,
-          fmt::format("cannot reach {}: {}", core_.authority.policy()->name_of(name.first), why));
+          fmt::format("cannot reach {}: {}", core_.authority.policy()->name_of(name.peer), why));
     }
   };
   if (link.connection) {
     if (!link.connection->closed()) return;
     // A peer that refuses our identity says so only after our side of the handshake is over.
-    if (link.ready && now > link.dialled + kFirstRetry * kLongestRetry) {
+    if (link.ready && now > link.dialled + kLongestRetry) {
       link.failures = 0;
     } else {
       failed(link.connection->why_closed());
@@ -120,13 +123,13 @@ void Peers::dial_if_due(const Name& name, Link& link, Instant now) {
     link.ready = false;
     link.connection.reset();
   }
-  if (now < link.dialled + kFirstRetry * std::min(link.failures, kLongestRetry)) return;
+  if (now < link.dialled + std::min(kRetryStep * link.failures, kLongestRetry)) return;
   const std::optional<wire::Endpoint> endpoint = endpoint_for(name, link, now);
   if (!endpoint) return;
   link.dialled = now;
   try {
     link.connection = std::make_shared<Connection>(
-        core_.loop, core_.budgets, wire::Channel::connect(core_.tls, {*endpoint}, name.first),
+        core_.loop, core_.budgets, wire::Channel::connect(core_.tls, {*endpoint}, name.peer),
         Connection::Events{
             [this, name](const ConnectionPtr& connection) { established(name, connection); },
             [this, name](Slot slot, const SecretBytes& message) {
@@ -140,7 +143,7 @@ void Peers::dial_if_due(const Name& name, Link& link, Instant now) {
 
 std::optional<wire::Endpoint> Peers::endpoint_for(const Name& name, const Link& link, Instant now) {
   const PolicyPtr policy = core_.authority.policy();
-  const wire::NodeEntry* node = policy->history().find_node(name.first);
+  const wire::NodeEntry* node = policy->history().find_node(name.peer);
   if (node == nullptr) return std::nullopt;
   const auto [entry, added] = places_.try_emplace(node->address);
   Place& place = entry->second;
@@ -168,11 +171,11 @@ threshold::HoldingPtr Peers::epoch_of(const Name& name) {
   const auto found = links_.find(name);
   if (found == links_.end()) return nullptr;
   threshold::HoldingPtr epoch = core_.keys.epoch(found->second.committee);
-  return epoch && epoch->hash == name.second ? epoch : nullptr;
+  return epoch && epoch->hash == name.epoch ? epoch : nullptr;
 }
 
 void Peers::established(const Name& name, const ConnectionPtr& connection) {
-  if (!name.second) {
+  if (!name.epoch) {
     open(name, connection);
   } else if (const threshold::HoldingPtr epoch = epoch_of(name)) {
     const wire::ProveEpoch request{*epoch, threshold::prove_epoch(*epoch, connection->binding())};
@@ -184,7 +187,7 @@ void Peers::received(const Name& name, Slot slot, ByteView message) {
   const ConnectionPtr connection = slot.connection();
   try {
     const wire::Envelope envelope = wire::open_envelope(message);
-    if (name.second) {
+    if (name.epoch) {
       if (envelope.tag == kProofTag) check_proof(name, connection, envelope);
     } else if (envelope.kind == wire::Kind::reply) {
       on_reply(std::move(slot), envelope);
@@ -192,7 +195,7 @@ void Peers::received(const Name& name, Slot slot, ByteView message) {
   } catch (const std::exception& error) {
     connection->close(error.what());
     log(Severity::warning,
-        fmt::format("{}: {}", core_.authority.policy()->name_of(name.first), error.what()));
+        fmt::format("{}: {}", core_.authority.policy()->name_of(name.peer), error.what()));
   }
 }
 
@@ -206,7 +209,7 @@ void Peers::check_proof(const Name& name, const ConnectionPtr& connection,
   }
   const threshold::HoldingPtr epoch = epoch_of(name);
   if (!epoch) return;
-  const threshold::NodeId peer = epoch->members->number_of(name.first).value();
+  const threshold::NodeId peer = epoch->members->number_of(name.peer).value();
   threshold::insist(threshold::epoch_proven(epoch->record, peer, connection->binding(),
                                             wire::read_body<wire::Signature>(reply)),
                     threshold::Check::epoch_proof, peer);

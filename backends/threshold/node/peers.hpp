@@ -15,7 +15,7 @@ class Peers {
 
   // Best effort. With `epoch`, the hash of an epoch record, it goes only over that record's
   // connection. It waits for the connection to be made, and is dropped if that fails.
-  void send(const IdentityKey& to, const std::optional<Digest>& epoch, SecretBytes message);
+  void send(const IdentityKey& to, const std::optional<Digest>& epoch, ByteView message);
   // Makes the connections for a committee's new epoch record, and soon ends those of the old one.
   void change_epoch(const ItemId& committee, const threshold::HoldingPtr& epoch);
   // Drops the connections to a peer that has gone quiet, since TCP may take minutes to notice.
@@ -27,7 +27,11 @@ class Peers {
   std::function<void(std::vector<threshold::CertifiedRecord>)> on_newer_records;
 
  private:
-  using Name = std::pair<IdentityKey, std::optional<Digest>>;
+  struct Name {
+    IdentityKey peer{};
+    std::optional<Digest> epoch;  // Empty for the link with identity keys alone.
+    auto operator<=>(const Name&) const = default;
+  };
   struct Link {
     ItemId committee{};  // If it is an epoch's.
     ConnectionPtr connection;
@@ -58,7 +62,7 @@ class Peers {
   Core& core_;
   std::mutex mutex_;
   std::map<Name, Link> links_;
-  std::map<std::string, Place> places_;
+  std::map<std::string, Place> places_;  // By address.
 };
 
 }  // namespace qhsm::node

@@ -38,10 +38,11 @@ class Rows {
   std::optional<SecretBytes> find(Table table, ByteView key);
 
   // All or nothing, and durable on return. Deferred changes go first, in the same transaction.
-  void write(std::vector<Change> changes = {});
+  void write(std::vector<Change> changes);
   void write(Change change);
   // For a change that needs no disk sync of its own.
   void defer(Change change);
+  void write_deferred() { write(std::vector<Change>()); }
 
   // The store zeroes what it erases, but SQLite can leave a stray copy in a page's unused space. If
   // a secret has been erased since the last call, this changes the master key, which voids them

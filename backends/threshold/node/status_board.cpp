@@ -12,14 +12,16 @@ StatusBoard::StatusBoard(Core& core, Router& router, Custody& custody)
              .started = wire::wall_clock()} {
   update();
   router.add(kAnyone, this, &StatusBoard::give);
-  core.keeper.every(150ms, [this] { update(); });
+  core.keeper.every(150ms, [this, pace = ScanPace(core.keys)]() mutable {
+    if (pace.take_turn()) update();
+  });
 }
 
 void StatusBoard::update() {
   wire::Status status = fixed_;
   status.group = core_.authority.policy()->history().membership()->hash;
+  status.keys = core_.keys.held_count();
   core_.keys.for_each({}, [&](const Key& key, Millis) {
-    if (key.held()) ++status.keys;
     if (key.held() && key.state() == wire::KeyState::retired) ++status.retired_keys;
     return true;
   });

@@ -5,9 +5,9 @@
 
 #include <set>
 
-#include "crypto/hash.hpp"
 #include "crypto/hedge.hpp"
 #include "crypto/openssl.hpp"
+#include "threshold/protocol/codec.hpp"
 #include "threshold/wire/address.hpp"
 #include "threshold/wire/codec.hpp"
 
@@ -118,11 +118,7 @@ GroupFile successor_of(const GroupFile& file, Millis now) {
   return next;
 }
 
-Digest hash_of(const GroupFile& file) {
-  Digest hash{};
-  digest(Hash::sha512, signed_form(file), hash);
-  return hash;
-}
+Digest hash_of(const GroupFile& file) { return threshold::sha512(signed_form(file)); }
 
 void check_group_file(const GroupFile& file) {
   check_text(file.name);
@@ -166,8 +162,8 @@ unsigned count_endorsements(const GroupFile& file, const GroupFile& authority) {
 }
 
 Identity observer_of(const GroupFile& file) {
-  std::array<std::uint8_t, kSeedSize> seed{};
-  return Identity(digest(Hash::sha512, labelled("qhsm observer 1", file.id), seed));
+  const Digest hash = threshold::sha512(labelled("qhsm observer 1", file.id));
+  return Identity(ByteView(hash).first(kSeedSize));
 }
 
 }  // namespace qhsm::wire

@@ -36,8 +36,8 @@ struct Status {
   }
 };
 
-// Never waits for a ceremony, so its round trip is the network's. The figures follow any change
-// within 0.2 s, and are up to date when an order has been answered.
+// Never waits for a ceremony, so its round trip is the network's. The figures follow a change
+// within 0.2 s plus 1 s for each 10,000 keys, and are up to date when an order has been answered.
 struct GetStatus {
   static constexpr Kind kKind = Kind::get_status;
   using Reply = Status;

@@ -46,7 +46,8 @@ SecretBytes format_key_file(KeyFileKind kind, ByteView seed) {
 SecretBytes parse_key_file(KeyFileKind kind, ByteView text) {
   const Format& wanted = format_of(kind);
   if (const auto rest = after_tag(text_of(text), wanted.tag)) {
-    std::string_view hex = rest->substr(std::min(rest->find_first_not_of(" \t\r\n"), rest->size()));
+    const std::string_view hex =
+        rest->substr(std::min(rest->find_first_not_of(" \t\r\n"), rest->size()));
     SecretBytes seed(kSeedSize);
     std::size_t size = 0;
     const char* end = nullptr;

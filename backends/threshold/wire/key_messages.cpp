@@ -33,4 +33,11 @@ bool is_by(const KeyNote& note, const IdentityKey& owner) {
   return threshold::signed_by(owner, text_to_sign(note), note.signature);
 }
 
+std::string type_name(const PublicKey& key) {
+  if (key.curve != Curve::none) return std::string(curve_info(key.curve).name);
+  const std::string bits = std::to_string(key.bits());
+  if (key.type == KeyType::rsa) return "rsa" + bits;
+  return (key.type == KeyType::dsa ? "dsa" : "dh") + bits;
+}
+
 }  // namespace qhsm::wire

@@ -78,6 +78,9 @@ KeyNote make_note(const Identity& owner, const ItemId& key, NoteKind kind,
                   ByteView description = {});
 bool is_by(const KeyNote& note, const IdentityKey& owner);
 
+// As operators see it, such as "rsa2048" or "p256".
+std::string type_name(const PublicKey& key);
+
 enum class KeyState : std::uint8_t { live, session, retired, last = retired };
 
 struct KeyInfo {

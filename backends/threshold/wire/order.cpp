@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "crypto/hash.hpp"
 #include "crypto/hedge.hpp"
+#include "threshold/protocol/codec.hpp"
 #include "threshold/wire/codec.hpp"
 
 namespace qhsm::wire {
@@ -45,11 +45,7 @@ unsigned count_endorsements(const Order& order, const GroupFile& group) {
   return count_endorsements(order.signatures, signed_form(order), group);
 }
 
-Digest hash_of(const Order& order) {
-  Digest hash{};
-  digest(Hash::sha512, signed_form(order), hash);
-  return hash;
-}
+Digest hash_of(const Order& order) { return threshold::sha512(signed_form(order)); }
 
 void check_order(const Order& order, const GroupFile& group) {
   expect(order.group == hash_of(group) && order.nodes == group.node_identities(),

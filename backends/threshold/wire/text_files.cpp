@@ -165,8 +165,9 @@ std::string format_group(std::span<const GroupFile> files) {
   out.number("purge_after_seconds", file.purge_after_seconds);
   out.number("session_key_seconds", file.session_key_seconds);
   std::vector<Bytes> history;
-  for (const GroupFile& earlier : files.first(files.size() - 1))
+  for (const GroupFile& earlier : files.first(files.size() - 1)) {
     history.push_back(to_cbor(earlier));
+  }
   out.hex_list("history", history);
   write_parties(out, file);
   for (const KeyQuota& limit : file.key_quotas) {

@@ -346,6 +346,18 @@ TEST_F(Group, FactsCountOnlyWithTheRightSignatures) {
   EXPECT_FALSE(counts({.unretired = unretire}));
 }
 
+TEST(KeyTable, PurgedKeysLeaveRoomForNewOnes) {
+  KeyTable keys;
+  for (const ItemId& id : {ItemId{1}, ItemId{2}, ItemId{2}}) {
+    keys.hold(id, {}, {}, std::make_shared<const WholeKey>());
+  }
+  EXPECT_EQ(keys.held_count(), 2U);
+  keys.set_facts({1}, std::make_shared<const KeyFacts>(), 0);
+  keys.release({1});
+  EXPECT_TRUE(keys.find({1}));
+  EXPECT_EQ(keys.held_count(), 1U);
+}
+
 TEST(Quotas, RefillEvenlyAndChargeBothOrNeither) {
   const Quota ten{10, 10};
   const Quota one{1, 100};

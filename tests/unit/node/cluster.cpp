@@ -70,8 +70,9 @@ Cluster::~Cluster() {
   for (auto& [node, process] : processes_) {
     EXPECT_EQ(process.kill(SIGTERM), 0) << "node " << node << " did not stop cleanly";
   }
-  if (HasFailure() && std::filesystem::exists(dir / "log"))
+  if (HasFailure() && std::filesystem::exists(dir / "log")) {
     std::cerr << test::read_file(dir / "log");
+  }
 }
 
 Bytes Cluster::custodian_seed(NodeId node) {

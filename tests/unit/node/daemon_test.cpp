@@ -8,6 +8,7 @@
 
 #include "cluster.hpp"
 #include "crypto/hedge.hpp"
+#include "support/command_line.hpp"
 #include "threshold/node/directory.hpp"
 #include "threshold/wire/text_files.hpp"
 
@@ -16,10 +17,7 @@ namespace {
 
 using Daemon = Cluster;
 using Footprint = Cluster;
-
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+using test::mentions;
 
 std::string free_loopback_address() {
   const FileDescriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -76,7 +74,7 @@ TEST_F(Daemon, StrangersAndStalledPeersAreDroppedWhileOthersAreServed) {
   const std::string address = free_loopback_address();
   found(1, 1, [&](GroupFile& file) { file.nodes[0].address = address; });
   EXPECT_THROW(line(Actor(), 1).ask(GetStatus{}), ChannelError);
-  EXPECT_FALSE(contains(read_all(dial(address, "GET / HTTP/1.0\r\n\r\n")), "HTTP"));
+  EXPECT_FALSE(mentions(read_all(dial(address, "GET / HTTP/1.0\r\n\r\n")), "HTTP"));
 
   Line early = line(alice, 1);
   early.ask(GetStatus{});
@@ -151,7 +149,7 @@ TEST_F(Daemon, MetricsCountUsesAndShowBatches) {
   for (const char* sample : {"\nqhsm_node_operations_total{operation=\"rsa\"} 32\n",
                              "\nqhsm_node_refusals_total{reason=\"not_granted\"} 1\n",
                              "\n# TYPE qhsm_node_keys gauge\nqhsm_node_keys 1\n"}) {
-    EXPECT_TRUE(contains(page, sample)) << sample;
+    EXPECT_TRUE(mentions(page, sample));
   }
   const std::string passes = "\nqhsm_node_rsa_passes_total ";
   EXPECT_LT(std::stoi(page.substr(page.find(passes) + passes.size())), 32);
@@ -162,7 +160,7 @@ TEST_F(Daemon, MetricsCountUsesAndShowBatches) {
 TEST_F(Daemon, TakesItsCredentialFromSystemdAndReportsReadiness) {
   found(1, 1);
   EXPECT_EQ(running_daemon(folder(1)), pid(1));
-  EXPECT_TRUE(contains(qhsm_node({"serve", folder(1)}).err, "is running"));
+  EXPECT_TRUE(mentions(qhsm_node({"serve", folder(1)}).err, "is running"));
   EXPECT_EQ(test::read_file(folder(1) + "/pid"), std::to_string(pid(1)) + "\n");
   stop(1, SIGKILL);
   EXPECT_EQ(running_daemon(folder(1)), 0);
@@ -170,7 +168,7 @@ TEST_F(Daemon, TakesItsCredentialFromSystemdAndReportsReadiness) {
   std::filesystem::rename(folder(1) + "/credential", dir / "credential");
   const test::Finished locked_out = qhsm_node({"serve", folder(1)});
   EXPECT_EQ(locked_out.status, 1);
-  EXPECT_TRUE(contains(locked_out.err, folder(1) + "/credential")) << locked_out.err;
+  EXPECT_TRUE(mentions(locked_out.err, folder(1) + "/credential"));
 
   const FileDescriptor manager(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const Endpoint place = resolve("unix:" + dir / "notify").front();
@@ -194,8 +192,8 @@ TEST_F(Daemon, CommandsMakeANodeAndPinOneGroup) {
   ASSERT_EQ(init.status, 0) << init.err;
   EXPECT_EQ(init.out, to_hex(node_identity({made})) + "\n");
   EXPECT_EQ(qhsm_node({"identity", made}).out, init.out);
-  EXPECT_TRUE(contains(qhsm_node({"init", made}).err, "holds a node already"));
-  EXPECT_TRUE(contains(qhsm_node({"serve", made}).err, "has joined no group"));
+  EXPECT_TRUE(mentions(qhsm_node({"init", made}).err, "holds a node already"));
+  EXPECT_TRUE(mentions(qhsm_node({"serve", made}).err, "has joined no group"));
   for (const char* file : {"", "/credential", "/node.db"}) {
     struct stat status{};
     ASSERT_EQ(stat((made + file).c_str(), &status), 0);
@@ -211,15 +209,15 @@ TEST_F(Daemon, CommandsMakeANodeAndPinOneGroup) {
     test::write_file(dir / "group.toml", format_group({&file, 1}));
     return qhsm_node({"join", made, dir / "group.toml"});
   };
-  EXPECT_TRUE(contains(join_with(bob.key(), true).err, "does not list this node"));
-  EXPECT_TRUE(contains(join_with(node_identity({made}), false).err, "0 valid signatures"));
+  EXPECT_TRUE(mentions(join_with(bob.key(), true).err, "does not list this node"));
+  EXPECT_TRUE(mentions(join_with(node_identity({made}), false).err, "0 valid signatures"));
   EXPECT_EQ(join_with(node_identity({made}), true).status, 0);
-  EXPECT_TRUE(contains(join_with(node_identity({made}), true).err, "another group"));
-  EXPECT_TRUE(contains(qhsm_node({"audit", made}).out, "generation=1"));
+  EXPECT_TRUE(mentions(join_with(node_identity({made}), true).err, "another group"));
+  EXPECT_TRUE(mentions(qhsm_node({"audit", made}).out, "generation=1"));
 
   add_node();
   EXPECT_TRUE(
-      contains(qhsm_node({"audit", made, "--credential-file", folder(1) + "/credential"}).err,
+      mentions(qhsm_node({"audit", made, "--credential-file", folder(1) + "/credential"}).err,
                "another node's credential"));
 }
 
@@ -282,6 +280,7 @@ TEST_F(Footprint, IdleNodeWithAThousandKeysStaysUnder64MiB) {
   }
   observe(1).ask(SubmitOrder{order(Action::refresh)});
   EXPECT_EQ(status(1).keys, 1000U);
+  RecordProperty("mib_after_refresh", std::to_string(memory_mib(pid(1), "VmRSS")));
   EXPECT_LT(memory_mib(pid(1), "VmRSS"), 64U);
   stop(2);
   start(2);

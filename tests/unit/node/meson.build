@@ -6,7 +6,7 @@ node_test = executable('node_test',
 
 foreach name, spec : {
   'node-operations': ['SplitKeys.*:WholeKey.*', ['nodes', 'concurrency']],
-  'node-authority': ['Group.*:Quotas.*', ['nodes', 'concurrency']],
+  'node-authority': ['Group.*:KeyTable.*:Quotas.*', ['nodes', 'concurrency']],
   'node-daemon': ['Daemon.*', ['nodes']],
   'node-resilience': ['Resilience.*', ['nodes']],
   'node-footprint': ['Footprint.*', ['nodes', 'native']],
