@@ -1,7 +1,7 @@
 // GCM, CCM and ChaCha20-Poly1305: their parameters, as one operation or message by message.
 #include "base/owned.hpp"
 #include "mechanism/aead_message.hpp"
-#include "mechanism/nonce.hpp"
+#include "mechanism/nonce_source.hpp"
 #include "mechanism/parameter.hpp"
 #include "mechanism/schemes.hpp"
 
@@ -97,11 +97,10 @@ class AeadMessages final : public MessageCipher {
     require(!current_, CKR_OPERATION_ACTIVE, "the last message has not been ended");
   }
 
-  AeadSetup setup_with_nonce(const MessageParameter& given, ByteView associated,
-                             ByteView input) const {
+  AeadSetup setup_with_nonce(const MessageParameter& given, ByteView associated, ByteView input) {
     require(associated.size() <= kMaxParameterString, CKR_DATA_LEN_RANGE,
             "the associated data is longer than 16 MiB");
-    if (encrypts_) fill_nonce(given.nonce, *key_, associated, input);
+    if (encrypts_) nonces_.fill(given.nonce, *key_, associated, input);
     return given.setup();
   }
 
@@ -117,6 +116,7 @@ class AeadMessages final : public MessageCipher {
   std::shared_ptr<const Key> key_;
   bool encrypts_;
   Reader read_;
+  NonceSource nonces_;
   std::optional<AeadMessage> current_;
 };
 

@@ -1,17 +1,17 @@
 // A key object as a mechanism sees it: its material, with the policy checks already done.
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "base/pkcs11.hpp"
 #include "crypto/public_operations.hpp"
 #include "crypto/shield.hpp"
+#include "object/nonce_history.hpp"
 #include "qhsm/backend.hpp"
 
 namespace qhsm {
 
-// Shared between threads, and immutable but for its count.
+// Shared between threads, and immutable but for its nonces.
 struct Key {
   CK_OBJECT_CLASS object_class = CKO_SECRET_KEY;
   CK_KEY_TYPE type = CKK_GENERIC_SECRET;
@@ -21,8 +21,7 @@ struct Key {
   std::shared_ptr<const PrivateKey> private_part;
   // A secret key's value, or an RSA private key's HeldKey::padding_key.
   Shielded secret;
-  // By every session and operation, since the key was loaded.
-  mutable std::atomic<std::uint64_t> nonces_drawn = 0;
+  mutable NonceHistory nonces;
 };
 
 }  // namespace qhsm

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "nettle_cipher.hpp"
+#include "support/process.hpp"
 
 namespace qhsm::test {
 namespace {
@@ -284,18 +285,43 @@ TEST_F(Aead, AKeysRandomNoncesRunOutBeforeARepeatIsLikely) {
   EXPECT_OK(generate(message, CKG_GENERATE, 0));
 }
 
-TEST_F(Aead, CountedNoncesAreRefused) {
-  for (const CK_MECHANISM_TYPE type : {CKM_AES_GCM, CKM_AES_CCM}) {
-    Message message{type, sample(16), Bytes(12), 16, {}, sample(5)};
+TEST_F(Aead, CountedNoncesRunOutRatherThanRepeat) {
+  for (const auto& [generator, ends] :
+       {std::pair(CKG_GENERATE_COUNTER, "cdef"), std::pair(CKG_GENERATE_COUNTER_XOR, "fedc")}) {
+    Message message{CKM_AES_GCM, sample(16), Bytes(12, 0xff), 16, {}, sample(5)};
     begin(p11().C_MessageEncryptInit, message);
-    for (const CK_ULONG generator : {CKG_GENERATE_COUNTER, CKG_GENERATE_COUNTER_XOR}) {
-      EXPECT_EQ(generate(message, generator, 0), CKR_MECHANISM_PARAM_INVALID);
-      const CK_MECHANISM how = message.as_message(generator);
-      EXPECT_EQ(
-          p11().C_EncryptMessageBegin(session, how.pParameter, how.ulParameterLen, nullptr, 0),
-          CKR_MECHANISM_PARAM_INVALID);
+    for (const char end : std::string_view(ends)) {
+      ASSERT_OK(generate(message, generator, 94));
+      EXPECT_EQ(to_hex(message.nonce), std::string(23, 'f') + end);
     }
-    EXPECT_OK(generate(message, CKG_GENERATE, 0));
+    EXPECT_EQ(generate(message, generator, 94), CKR_MECHANISM_PARAM_INVALID);
+    ASSERT_OK(p11().C_MessageEncryptFinal(session));
+  }
+}
+
+TEST_F(Aead, AForkedChildDoesNotCountItsParentsNonces) {
+  Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
+  begin(p11().C_MessageEncryptInit, message);
+  Child child([&] { return static_cast<int>(generate(message, CKG_GENERATE_COUNTER, 0)); });
+  EXPECT_EQ(child.wait(), static_cast<int>(CKR_FUNCTION_FAILED));
+  EXPECT_OK(generate(message, CKG_GENERATE_COUNTER, 0));
+}
+
+TEST_F(Aead, TwoOperationsDoNotCountFromOneNonce) {
+  for (const CK_ULONG generator : {CKG_GENERATE_COUNTER, CKG_GENERATE_COUNTER_XOR}) {
+    Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
+    CK_MECHANISM how = mechanism(message.type);
+    const CK_OBJECT_HANDLE key = key_of(message);
+    ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
+    ASSERT_OK(generate(message, generator, 32));
+    session = Session(slot);
+    ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      EXPECT_EQ(generate(message, generator, 32), CKR_MECHANISM_PARAM_INVALID);
+    }
+    message.nonce.front() = 1;
+    ASSERT_OK(generate(message, generator, 32));
+    EXPECT_EQ(to_hex(message.nonce), "01" + std::string(22, '0'));
     ASSERT_OK(p11().C_MessageEncryptFinal(session));
   }
 }
