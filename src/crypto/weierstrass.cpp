@@ -9,6 +9,19 @@
 
 namespace qhsm {
 
+namespace {
+
+SecretBytes from_nettle(const Number& point) {
+  SecretBytes encoded(Bytes{POINT_CONVERSION_UNCOMPRESSED});
+  const std::size_t width = point.width() / 2;
+  for (const auto limbs : {point.limbs().first(width), point.limbs().last(width)}) {
+    encoded.append(Number::from_limbs(limbs).to_secret(limbs.size_bytes()).expose());
+  }
+  return encoded;
+}
+
+}  // namespace
+
 Number nettle_point(ByteView uncompressed) {
   const std::size_t size = uncompressed.size() / 2;
   const Number x = Number::from_bytes(uncompressed.subspan(1, size));
@@ -61,38 +74,28 @@ EcPoint WeierstrassCurve::add(const EC_POINT& a, const EC_POINT& b) const {
 
 // Nettle is several times faster than OpenSSL on P-384, but frees its workspace unwiped. So it sees
 // only two random halves of the scalar, and the second overwrites what the first left.
-EcPoint WeierstrassCurve::multiply_on_p384(const EC_POINT* point, const Number& scalar) const {
-  const ecc_curve* curve = nettle_get_secp_384r1();
-  const std::size_t width = order_.width();
-  const Bytes encoded = point != nullptr ? encode(*point) : Bytes();
-  Number base = point != nullptr ? nettle_point(encoded) : Number();
-  const auto times = [&](Number half) {
-    Number product = Number::zero(2 * width);
-    ecc_point result{curve, product.limbs().data()};
-    const ecc_scalar factor{curve, half.limbs().data()};
-    const ecc_point given{curve, base.limbs().data()};
-    point != nullptr ? ecc_point_mul(&result, &factor, &given) : ecc_point_mul_g(&result, &factor);
-    SecretBytes out(Bytes{POINT_CONVERSION_UNCOMPRESSED});
-    for (const std::size_t first : {std::size_t{0}, width}) {
-      out.append(
-          Number::from_limbs(product.limbs().subspan(first, width)).to_secret(size_).expose());
-    }
-    return decode(out.expose());
-  };
+EcPoint WeierstrassCurve::multiply_base_on_p384(const Number& scalar) const {
   SecretArray<64> random;
-  hedge("scalar halves", scalar.to_secret(size_).expose(), {encoded}, random.expose_for_write());
+  hedge("scalar halves", scalar.to_secret(size_).expose(), {}, random.expose_for_write());
+  const auto times_base = [&](Number half) {
+    Number product = Number::zero(2 * order_.width());
+    ecc_point result{nettle_get_secp_384r1(), product.limbs().data()};
+    const ecc_scalar factor{result.ecc, half.limbs().data()};
+    ecc_point_mul_g(&result, &factor);
+    return product;
+  };
   const Number half = order_.reduce(Number::from_bytes(random.expose()));
-  const EcPoint first = times(order_.subtract(scalar, half));
-  return add(*first, *times(half));
+  // Nothing is allocated between the two, so that they get the same block.
+  const Number first = times_base(order_.subtract(scalar, half)), second = times_base(half);
+  return add(*decode(from_nettle(first).expose()), *decode(from_nettle(second).expose()));
 }
 
 EcPoint WeierstrassCurve::multiply_base(const Number& scalar) const {
-  if (curve_ == Curve::p384) return multiply_on_p384(nullptr, scalar);
+  if (curve_ == Curve::p384) return multiply_base_on_p384(scalar);
   return sum(to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
 }
 
 EcPoint WeierstrassCurve::multiply(const EC_POINT& point, const Number& scalar) const {
-  if (curve_ == Curve::p384) return multiply_on_p384(&point, scalar);
   const OnExit clean_up([&] { wipe_freed_scalars(size_); });
   return sum(nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
 }

@@ -33,8 +33,7 @@ class WeierstrassCurve {
  private:
   explicit WeierstrassCurve(const CurveInfo& info);
   EcPoint sum(const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) const;
-  // A null `point` is the base point.
-  EcPoint multiply_on_p384(const EC_POINT* point, const Number& scalar) const;
+  EcPoint multiply_base_on_p384(const Number& scalar) const;
 
   Curve curve_;
   std::size_t size_;
