@@ -100,6 +100,7 @@ class AeadMessages final : public MessageCipher {
   AeadSetup setup_with_nonce(const MessageParameter& given, ByteView associated, ByteView input) {
     require(associated.size() <= kMaxParameterString, CKR_DATA_LEN_RANGE,
             "the associated data is longer than 16 MiB");
+    given.setup();  // A bad parameter must not spend a nonce.
     if (encrypts_) nonces_.fill(given.nonce, *key_, associated, input);
     return given.setup();
   }

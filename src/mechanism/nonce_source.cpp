@@ -1,5 +1,6 @@
 #include "mechanism/nonce_source.hpp"
 
+#include "base/big_endian.hpp"
 #include "crypto/hedge.hpp"
 #include "mechanism/parameter.hpp"
 
@@ -8,7 +9,7 @@ namespace {
 
 // All of CCM's shortest nonce.
 constexpr std::size_t kLeastRandomBits = 56;
-constexpr std::size_t kMaxCountingOperations = 100000;
+constexpr std::size_t kMaxCountedRanges = 100000;
 
 void replace_low_bits(MutableBytes nonce, ByteView source, std::size_t bits) {
   for (std::size_t i = nonce.size(); bits != 0; bits -= std::min<std::size_t>(bits, 8)) {
@@ -16,15 +17,6 @@ void replace_low_bits(MutableBytes nonce, ByteView source, std::size_t bits) {
     const unsigned mask = bits >= 8 ? 0xffU : (1U << bits) - 1;
     nonce[i] = static_cast<std::uint8_t>((nonce[i] & ~mask) | (source[i] & mask));
   }
-}
-
-// Counters start at zero, so two operations with the same fixed bits would share their nonces.
-void claim_start(NonceHistory& history, ByteView first) {
-  const std::lock_guard lock(history.mutex);
-  require_parameter(history.counted_from.size() < kMaxCountingOperations,
-                    "100,000 operations have counted nonces under this key: change it");
-  require_parameter(history.counted_from.insert(to_bytes(first)).second,
-                    "an earlier operation has counted from this nonce: change its fixed bits");
 }
 
 }  // namespace
@@ -48,6 +40,26 @@ Bytes NonceSource::next_count(const NonceRequest& request, std::size_t free_bits
   return nonce;
 }
 
+// Counters start at zero, so two that ran in one range would share their nonces.
+void NonceSource::claim_range(NonceHistory& history, const NonceRequest& request,
+                              std::size_t counted_bits) {
+  const auto bound = [&](std::uint8_t low_bytes) {
+    Bytes nonce = concat({big_endian(request.nonce.size()), request.nonce});
+    replace_low_bits(nonce, Bytes(nonce.size(), low_bytes), counted_bits);
+    return nonce;
+  };
+  Claim wanted{bound(0), bound(0xff), request.generator};
+  if (wanted == claim_) return;
+  const std::lock_guard lock(history.mutex);
+  require_parameter(history.counted.size() < kMaxCountedRanges,
+                    "100,000 operations have counted nonces under this key: change it");
+  const auto beyond = history.counted.upper_bound(wanted.last);
+  require_parameter(beyond == history.counted.begin() || std::prev(beyond)->second < wanted.first,
+                    "nonces with these fixed bits have been counted before: choose others");
+  history.counted.emplace(wanted.first, wanted.last);
+  claim_ = std::move(wanted);
+}
+
 void NonceSource::fill(const NonceRequest& request, const Key& key, ByteView associated,
                        ByteView plaintext) {
   if (request.generator == CKG_NO_GENERATE) return;
@@ -57,7 +69,7 @@ void NonceSource::fill(const NonceRequest& request, const Key& key, ByteView ass
 
   if (request.generator == CKG_GENERATE_COUNTER || request.generator == CKG_GENERATE_COUNTER_XOR) {
     replace_low_bits(request.nonce, next_count(request, free_bits), free_bits);
-    if (counter_ == 0) claim_start(key.nonces, request.nonce);
+    claim_range(*key.nonces, request, std::min<std::size_t>(free_bits, 64));
     ++counter_;
     return;
   }
@@ -65,7 +77,7 @@ void NonceSource::fill(const NonceRequest& request, const Key& key, ByteView ass
                     "there is no such nonce generator");
   require_parameter(free_bits >= kLeastRandomBits, "a random nonce needs 56 free bits or more");
   // SP 800-38D keeps the chance of a repeat below 2^-32.
-  require_parameter(key.nonces.drawn++ >> std::min<std::size_t>((free_bits - 32) / 2, 32) == 0,
+  require_parameter(key.nonces->drawn++ >> std::min<std::size_t>((free_bits - 32) / 2, 32) == 0,
                     "more random nonces could repeat: change the key, or leave more bits free");
   Bytes random(request.nonce.size());
   hedge("aead nonce", Unshielded(key.secret).expose(), {associated, plaintext}, random);

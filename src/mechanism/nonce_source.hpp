@@ -20,11 +20,19 @@ class NonceSource {
   void fill(const NonceRequest& request, const Key& key, ByteView associated, ByteView plaintext);
 
  private:
+  struct Claim {
+    Bytes first, last;
+    CK_ULONG generator = CKG_NO_GENERATE;
+    bool operator==(const Claim&) const = default;
+  };
+
+  void claim_range(NonceHistory& history, const NonceRequest& request, std::size_t counted_bits);
   Bytes next_count(const NonceRequest& request, std::size_t free_bits);
 
   std::uint64_t counter_ = 0;
   std::uint64_t process_ = fork_generation();
   Bytes xor_base_;
+  Claim claim_;
 };
 
 }  // namespace qhsm

@@ -21,7 +21,7 @@ struct Key {
   std::shared_ptr<const PrivateKey> private_part;
   // A secret key's value, or an RSA private key's HeldKey::padding_key.
   Shielded secret;
-  mutable NonceHistory nonces;
+  std::shared_ptr<NonceHistory> nonces = std::make_shared<NonceHistory>();
 };
 
 }  // namespace qhsm

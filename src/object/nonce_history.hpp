@@ -1,18 +1,20 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "base/bytes.hpp"
 
 namespace qhsm {
 
-// The nonces that the token has generated for one key, in every session, since it was loaded.
+// The nonces that the token has generated for one key, in every session, for as long as its
+// handle lasts.
 struct NonceHistory {
   std::atomic<std::uint64_t> drawn = 0;
   std::mutex mutex;
-  std::set<Bytes> counted_from;  // The first of each operation that counts them.
+  // The first and last nonce of each range that an operation counts in, each after its length.
+  std::map<Bytes, Bytes> counted;
 };
 
 }  // namespace qhsm

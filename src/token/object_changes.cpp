@@ -108,10 +108,11 @@ void set_attributes(const Caller& caller, std::span<const CK_OBJECT_HANDLE> hand
     if (target.record) continue;
     const std::lock_guard lock(token.edit_mutex());
     const auto now = required_object(token, target.handle);
-    Draft draft{edited(now->attributes, changes, Edit::set, by_officer), now->material(),
-                now->lease};
-    require(token.table().replace(target.handle, token.build(std::move(draft))),
-            CKR_OBJECT_HANDLE_INVALID, "the object has been destroyed");
+    const auto changed = token.build(
+        {edited(now->attributes, changes, Edit::set, by_officer), now->material(), now->lease});
+    changed->key.nonces = now->key.nonces;
+    require(token.table().replace(target.handle, changed), CKR_OBJECT_HANDLE_INVALID,
+            "the object has been destroyed");
   }
   publish_keys(token, changed_ids);
 }

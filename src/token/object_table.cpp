@@ -59,6 +59,13 @@ CK_OBJECT_HANDLE ObjectTable::put_stored(store::RecordId record,
   return handle;
 }
 
+std::shared_ptr<NonceHistory> ObjectTable::nonces_of(store::RecordId record, bool is_private) {
+  const std::unique_lock lock(mutex_);
+  std::shared_ptr<NonceHistory>& nonces = stored_entry(record, is_private).second.nonces;
+  if (!nonces) nonces = std::make_shared<NonceHistory>();
+  return nonces;
+}
+
 void ObjectTable::rebind(store::RecordId from, store::RecordId to) {
   const std::unique_lock lock(mutex_);
   const auto old = by_record_.find(from);

@@ -32,6 +32,7 @@ class ObjectTable {
     bool is_private = false;
     std::shared_ptr<const Object> object;  // For a stored one, null unless it is cached.
     Freshness seen;
+    std::shared_ptr<NonceHistory> nonces;  // A stored secret key's, which outlives the cache.
   };
 
   std::optional<Entry> get(CK_OBJECT_HANDLE handle) const;
@@ -41,6 +42,7 @@ class ObjectTable {
   CK_OBJECT_HANDLE reserve_stored(store::RecordId record, bool is_private);
   CK_OBJECT_HANDLE put_stored(store::RecordId record, std::shared_ptr<const Object> object,
                               Freshness seen);
+  std::shared_ptr<NonceHistory> nonces_of(store::RecordId record, bool is_private);
   // Passes a stored object's handle to the record that has replaced it, unless that has its own.
   void rebind(store::RecordId from, store::RecordId to);
   CK_OBJECT_HANDLE add(Owner owner, std::shared_ptr<const Object> object);

@@ -192,6 +192,9 @@ std::pair<CK_OBJECT_HANDLE, std::shared_ptr<const Object>> Token::stored_object(
   std::shared_ptr<Object> object = build(draft_in(std::move(*record)));
   object->is_authenticated = is_authenticated;
   object->revision = revision;
+  if (object->object_class() == CKO_SECRET_KEY) {
+    object->key.nonces = table_.nonces_of(id, object->attributes.flag(CKA_PRIVATE));
+  }
   return {table_.put_stored(id, object, now), object};
 }
 

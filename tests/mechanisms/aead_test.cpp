@@ -307,21 +307,26 @@ TEST_F(Aead, AForkedChildDoesNotCountItsParentsNonces) {
   EXPECT_OK(generate(message, CKG_GENERATE_COUNTER, 0));
 }
 
-TEST_F(Aead, TwoOperationsDoNotCountFromOneNonce) {
-  for (const CK_ULONG generator : {CKG_GENERATE_COUNTER, CKG_GENERATE_COUNTER_XOR}) {
+TEST_F(Aead, TwoOperationsDoNotCountInOneRange) {
+  for (const auto& [generator, stored] :
+       {std::pair(CKG_GENERATE_COUNTER, false), std::pair(CKG_GENERATE_COUNTER_XOR, true)}) {
     Message message{CKM_AES_GCM, sample(16), Bytes(12), 16, {}, sample(5)};
     CK_MECHANISM how = mechanism(message.type);
-    const CK_OBJECT_HANDLE key = key_of(message);
+    const CK_OBJECT_HANDLE key = session.copy(key_of(message), {{CKA_TOKEN, stored}});
     ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
-    ASSERT_OK(generate(message, generator, 32));
+    for (int i = 0; i < 3; ++i) ASSERT_OK(generate(message, generator, 32));
+    ASSERT_OK(session.set(key, {{CKA_LABEL, "changed"}}));
     session = Session(slot);
     ASSERT_OK(p11().C_MessageEncryptInit(session, &how, key));
-    for (int attempt = 0; attempt < 2; ++attempt) {
-      EXPECT_EQ(generate(message, generator, 32), CKR_MECHANISM_PARAM_INVALID);
+    for (const CK_ULONG fixed_bits : {32, 0, 64, 32}) {
+      EXPECT_EQ(generate(message, generator, fixed_bits), CKR_MECHANISM_PARAM_INVALID);
     }
+    message.nonce = Bytes(12);
     message.nonce.front() = 1;
     ASSERT_OK(generate(message, generator, 32));
     EXPECT_EQ(to_hex(message.nonce), "01" + std::string(22, '0'));
+    const CK_ULONG other = CKG_GENERATE_COUNTER + CKG_GENERATE_COUNTER_XOR - generator;
+    EXPECT_EQ(generate(message, other, 32), CKR_MECHANISM_PARAM_INVALID);
     ASSERT_OK(p11().C_MessageEncryptFinal(session));
   }
 }
