@@ -45,6 +45,13 @@ bool Terms::includes(const Terms& others) const {
   return std::ranges::all_of(others, [this](std::uint64_t hash) { return contains(hash); });
 }
 
+bool Terms::includes_pairs(const Terms& others) const {
+  for (std::size_t i = 0; i + 1 < others.count_; i += 2) {
+    if (std::ranges::search(*this, std::span(others.hashes_).subspan(i, 2)).empty()) return false;
+  }
+  return true;
+}
+
 bool Terms::contains(std::uint64_t hash) const { return std::find(begin(), end(), hash) != end(); }
 
 void Terms::add(std::uint64_t hash) {

@@ -32,6 +32,8 @@ class Terms {
   const std::uint64_t* begin() const { return hashes_.data(); }
   const std::uint64_t* end() const { return hashes_.data() + count_; }
   bool includes(const Terms& others) const;
+  // `others` has both hashes of its terms, and so has this, side by side.
+  bool includes_pairs(const Terms& others) const;
 
  private:
   bool contains(std::uint64_t hash) const;

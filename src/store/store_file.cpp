@@ -25,6 +25,10 @@ constexpr int kOpenSafely = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
 constexpr auto kLookEvery = 90ms;
 
+// Long enough for another process to rotate or back up a very large store.
+constexpr auto kPatience = 60s;
+constexpr auto kIdlePatience = 20ms;
+
 // Reading the count of commits is a system call, which costs as much as a short operation. So a
 // thread trusts its reading for this long, and a writer waits as long before it reports success.
 constexpr auto kLease = 30us;
@@ -32,19 +36,21 @@ constexpr auto kLease = 30us;
 struct Lease {
   const StoreFile* file = nullptr;
   std::uint64_t stamp = 0;
-  std::chrono::nanoseconds until{};
+  std::chrono::nanoseconds taken{};
+
+  // Never under a clock that stands still or has gone back, as with faketime.
+  bool holds_at(std::chrono::nanoseconds now) const { return taken < now && now < taken + kLease; }
 };
 constinit thread_local Lease this_threads_lease;
 
+// The shortest sleep would take three times as long.
 void outlast_leases() {
+  constexpr int kMoreReadingsThanFitInALease = 30000;
   const auto until = read_clock(CLOCK_MONOTONIC) + kLease;
-  while (read_clock(CLOCK_MONOTONIC) <
-         until) {  // The shortest sleep would take three times as long.
+  for (int i = 0; i < kMoreReadingsThanFitInALease; ++i) {
+    if (read_clock(CLOCK_MONOTONIC) >= until) return;
   }
 }
-// Long enough for another process to rotate or back up a very large store.
-constexpr auto kPatience = 60s;
-constexpr auto kIdlePatience = 20ms;
 
 [[noreturn]] void refuse(CK_RV rv, const std::filesystem::path& path, std::string_view why) {
   throw Error(rv, fmt::format("{}: {}", path.native(), why));
@@ -120,14 +126,16 @@ std::uint32_t StoreFile::commit_count() const noexcept {
 std::uint64_t StoreFile::stamp() const noexcept {
   const auto now = read_clock(CLOCK_MONOTONIC);
   Lease& lease = this_threads_lease;
-  if (lease.file == this && now < lease.until && lease.stamp >> 32 == opening_) return lease.stamp;
+  if (lease.file == this && lease.holds_at(now) && lease.stamp >> 32 == opening_) {
+    return lease.stamp;
+  }
   if (now >= next_look_.load(std::memory_order_relaxed)) {
     if (!still_at_path()) opening_.fetch_or(1);
     next_look_ = now + kLookEvery;
   }
   // In this order, a new file's count is never paired with the old file's opening.
   const std::uint32_t count = commit_count();
-  lease = {this, std::uint64_t{opening_} << 32 | count, now + kLease};
+  lease = {this, std::uint64_t{opening_} << 32 | count, now};
   return lease.stamp;
 }
 

@@ -150,8 +150,8 @@ Found View::find(std::span<const Bytes> terms) const {
   for (const Entry* entry : catalog->index().having({header.id, terms, Terms::Hashes::first})) {
     if (!is_visible(*this, entry->kind) || casualties.contains(entry->id)) continue;
     const bool is_authenticated = login && entry->kind != Kind::unvouched;
-    found.matches.push_back(
-        {entry->id, !is_public(entry->kind), is_authenticated && entry->terms.includes(proof)});
+    found.matches.push_back({entry->id, !is_public(entry->kind),
+                             is_authenticated && entry->terms.includes_pairs(proof)});
   }
   for (const auto& [id, casualty] : casualties) {
     if (!is_internal(casualty.kind)) found.damaged.push_back(id);

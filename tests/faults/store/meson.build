@@ -16,6 +16,12 @@ test('store with a frozen RNG',
   timeout: 120,
   suite: 'faults')
 
+test('store with a frozen clock',
+  executable('store_frozen_clock_test', 'frozen_clock_test.cpp',
+    override_options: test_options,
+    dependencies: store_fixture_dep),
+  suite: ['faults', 'native'])
+
 test('store through the module',
   executable('store_module_test', 'module_test.cpp', 'planted_object_test.cpp',
     override_options: test_options,
