@@ -71,15 +71,6 @@ void status(const Arguments& given) {
   if (!group.problems.empty()) throw std::runtime_error("the group is degraded");
 }
 
-std::string kind_of(const PublicKey& key) {
-  if (key.curve != Curve::none) return std::string(curve_info(key.curve).name);
-  return fmt::format("{}{}",
-                     key.type == KeyType::rsa   ? "rsa"
-                     : key.type == KeyType::dsa ? "dsa"
-                                                : "dh",
-                     key.bits());
-}
-
 void keys(const Arguments& given) {
   client::Administration group(given.text("FILE"));
   group.catch_up();
@@ -89,7 +80,7 @@ void keys(const Arguments& given) {
     static constexpr std::array kStates{"live", "session", "retired"};
     const PublicKey public_key = checked_public_key(key.public_key);
     rows.push_back({{"id", to_hex(key.id).substr(0, digits)},
-                    {"type", kind_of(public_key)},
+                    {"type", wire::type_name(public_key)},
                     {"state", kStates.at(static_cast<std::size_t>(key.state))},
                     {"owner", group.name_of_client(key.owner)},
                     {"public_key_sha256",

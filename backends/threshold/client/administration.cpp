@@ -82,7 +82,7 @@ void Administration::publish(const Proposal& proposal) {
   const bool is_new = after.extend(proposal.files());
   if (proposal.order()) {
     wire::check_order(*proposal.order(), after.newest());
-    wire::check_order_time(*proposal.order(), wire::wall_clock());
+    wire::check_order_time(*proposal.order(), unix_time_ms());
   }
   if (!proposal.has_new_file()) return;
   // In a restore, the nodes of the generation before are gone.

@@ -79,8 +79,7 @@ std::vector<wire::BackupFile> take_backups(Client& client, const wire::Order& or
 
   std::vector<wire::BackupFile> backups;
   for (auto& [outcome, first] : firsts) {
-    wire::BackupFile backup{outcome.node->identity(), first.contents, wire::wall_clock(),
-                            first.keys};
+    wire::BackupFile backup{outcome.node->identity(), first.contents, unix_time_ms(), first.keys};
     backup.parts.push_back(std::move(first.sealed));
     for (std::uint32_t part = 1; part < std::min(first.parts, kMaxParts); ++part) {
       call.follow_up(outcome, wire::GetBackup{part});
@@ -139,7 +138,7 @@ std::string load_backup(const Proposal& restore, const wire::BackupFile& backup,
   require(pin.empty() || to_hex(pin) == short_hash_of(restore.files().front()), CKR_DATA_INVALID,
           "this file is not of the group with that pin");
   wire::check_order(order, file);
-  wire::check_order_time(order, wire::wall_clock());
+  wire::check_order_time(order, unix_time_ms());
   const auto stand_in = std::ranges::find(order.stand_ins, backup.node, &wire::StandIn::old_node);
   require(file.holds_whole_keys() || stand_in != order.stand_ins.end(), CKR_DATA_INVALID,
           "the order does not name this backup's node");

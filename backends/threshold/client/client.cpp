@@ -11,7 +11,7 @@ Client::Client(std::shared_ptr<KnownGroup> group, wire::Identity identity, Durat
       timeout_(timeout),
       faults_(faults),
       // Processes that sign only once must not all start with the same nodes.
-      turn_(static_cast<unsigned>(wire::wall_clock())) {}
+      turn_(static_cast<unsigned>(unix_time_ms())) {}
 
 Link& Client::link_locked(const wire::IdentityKey& node) {
   if (placed_ < group_->generation()) {

@@ -208,7 +208,7 @@ class Signers {
   std::vector<Mask> failed_;
   Fault fault_ = Fault::none;
   std::array<unsigned, threshold::kMaxNodes + 1> offers_{};
-  std::minstd_rand shuffler_{static_cast<unsigned>(wire::wall_clock())};  // Nothing secret.
+  std::minstd_rand shuffler_{static_cast<unsigned>(unix_time_ms())};  // Nothing secret.
 };
 
 template <class Value>

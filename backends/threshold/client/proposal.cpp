@@ -59,13 +59,13 @@ std::string Proposal::format() const {
 
 wire::GroupFile& Proposal::new_generation() {
   if (!std::exchange(has_new_file_, true)) {
-    files_.push_back(wire::successor_of(files_.back(), wire::wall_clock()));
+    files_.push_back(wire::successor_of(files_.back(), unix_time_ms()));
   }
   return files_.back();
 }
 
 wire::Order& Proposal::add_order(wire::Action action, wire::Millis life) {
-  return order_.emplace(wire::draft_order(action, files_.back(), wire::wall_clock(), life));
+  return order_.emplace(wire::draft_order(action, files_.back(), unix_time_ms(), life));
 }
 
 const wire::GroupFile& Proposal::authority() const {
@@ -108,7 +108,7 @@ std::vector<std::string> Proposal::summary() const {
                       std::back_inserter(lines));
   }
   if (!order_) return lines;
-  const wire::Millis now = wire::wall_clock();
+  const wire::Millis now = unix_time_ms();
   lines.push_back(fmt::format("order: {}, in force for {} more minutes", name_of(order_->action),
                               (std::max(order_->expires, now) - now) / 60'000));
   for (const wire::ItemId& id : order_->keys) lines.push_back("  key " + to_hex(id));

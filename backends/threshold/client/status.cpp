@@ -29,7 +29,7 @@ std::vector<std::string> problems_in(const wire::Status& status, const wire::Gro
       age > kToleratedEpochs * 1000 * file.epoch_seconds + kToleratedDelay) {
     problems.push_back(fmt::format("its oldest share has not been refreshed for {} s", age / 1000));
   }
-  const wire::Millis now = wire::wall_clock();
+  const wire::Millis now = unix_time_ms();
   const wire::Millis skew = std::max(now, status.now) - std::min(now, status.now);
   if (skew > kToleratedSkew) {
     problems.push_back(fmt::format("its clock differs from this one by {} s", skew / 1000));

@@ -89,15 +89,15 @@ class SplitKeyHolder final : public GroupKeyHolder {
     }
     return create({}, [&](const threshold::Membership& members) {
       return threshold::propose_key(members, client()->identity().key(), uses, spec.domain.curve,
-                                    wire::wall_clock(), hedge);
+                                    unix_time_ms(), hedge);
     });
   }
 
   HeldKey import(const KeyPair& pair, const KeyPolicy& policy) override {
     const threshold::Uses uses = uses_of(policy);
     return create(padding_key_of(pair), [&](const threshold::Membership& members) {
-      return threshold::split_key(members, client()->identity().key(), uses, pair,
-                                  wire::wall_clock(), hedge);
+      return threshold::split_key(members, client()->identity().key(), uses, pair, unix_time_ms(),
+                                  hedge);
     });
   }
 

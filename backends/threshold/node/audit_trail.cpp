@@ -21,8 +21,7 @@ AuditTrail::AuditTrail(store::Store& store, Worker& scribe) : store_(store) {
 }
 
 void AuditTrail::record(std::string actor, std::string action, std::string detail) {
-  store::AuditEvent event{std::move(actor), std::move(action), std::move(detail),
-                          wire::wall_clock()};
+  store::AuditEvent event{std::move(actor), std::move(action), std::move(detail), unix_time_ms()};
   const std::scoped_lock lock(mutex_);
   waiting_.push_back(std::move(event));
 }

@@ -11,7 +11,6 @@ namespace qhsm::node {
 namespace {
 
 using threshold::Check;
-using wire::wall_clock;
 
 // How long an order may go without progress.
 constexpr Millis kPatience = 30'000;
@@ -47,12 +46,13 @@ Ceremonies::Ceremonies(Core& core, Router& router, Peers& peers, KeyLife& life, 
       orders_(orders),
       member_({.identity = core.self(), .random = hedge}, *this) {
   follow_group();
-  core.rows.read(Table::protocol,
-                 [this](ByteView key, ByteView value) { member_.load(key, value, wall_clock()); });
+  core.rows.read(Table::protocol, [this](ByteView key, ByteView value) {
+    member_.load(key, value, unix_time_ms());
+  });
   router.add(kClient, core.keeper, this, &Ceremonies::create);
   router.add(kAnyone, core.keeper, this, &Ceremonies::take_offer);
   router.add(kNode, core.keeper, this, &Ceremonies::receive);
-  core.keeper.every(50ms, [this] { member_.tick(wall_clock()); });
+  core.keeper.every(50ms, [this] { member_.tick(unix_time_ms()); });
 }
 
 void Ceremonies::follow_group() {
@@ -90,12 +90,12 @@ void Ceremonies::create(const CallPtr& call, wire::CreateKey& request) {
     });
   };
   begin(answer, [&](threshold::Ticket ticket) {
-    member_.create(ticket, call->peer(), request.request.expose(), wall_clock());
+    member_.create(ticket, call->peer(), request.request.expose(), unix_time_ms());
   });
 }
 
 void Ceremonies::offer(std::span<const threshold::CertifiedRecord> records) {
-  for (const threshold::CertifiedRecord& record : records) member_.offer(record, wall_clock());
+  for (const threshold::CertifiedRecord& record : records) member_.offer(record, unix_time_ms());
 }
 
 void Ceremonies::take_offer(const CallPtr& call, wire::OfferRecords& request) {
@@ -105,7 +105,7 @@ void Ceremonies::take_offer(const CallPtr& call, wire::OfferRecords& request) {
 
 void Ceremonies::receive(const CallPtr& call, wire::CeremonyMessage& message) {
   member_.receive(call->peer(), call->session().proven_epoch(), message.content.expose(),
-                  wall_clock());
+                  unix_time_ms());
 }
 
 void Ceremonies::erase(std::span<const ItemId> ids) {
@@ -133,11 +133,11 @@ void Ceremonies::carry_out(const wire::Order& order, Done done) {
     for (const wire::StandIn& each : order.stand_ins) {
       job.stand_ins.push_back({each.old_node, each.new_node});
     }
-    member_.carry_out(job, wall_clock());
+    member_.carry_out(job, unix_time_ms());
   });
 }
 
-threshold::Backup Ceremonies::backup() { return member_.backup(kBackupPause, wall_clock()); }
+threshold::Backup Ceremonies::backup() { return member_.backup(kBackupPause, unix_time_ms()); }
 
 void Ceremonies::load_backup(const wire::Order& order, ByteView part) {
   const auto own = std::ranges::find(order.stand_ins, core_.self(), &wire::StandIn::new_node);
@@ -172,7 +172,7 @@ void Ceremonies::report(wire::Status& status) {
   if (own.rolled_back) {
     status.alarms.emplace_back("this node has been rolled back: replace it by a reshare");
   }
-  std::erase_if(suspects_, [now = wall_clock()](const auto& each) {
+  std::erase_if(suspects_, [now = unix_time_ms()](const auto& each) {
     return each.second.last_seen + kSuspicionLife < now;
   });
   for (const auto& [node, suspect] : suspects_) status.suspects.push_back(suspect);
@@ -228,7 +228,7 @@ void Ceremonies::finished(threshold::Ticket ticket,
 void Ceremonies::trouble(const threshold::Failure& failure) {
   log(Severity::warning, "a ceremony failed: " + failure.text);
   if (!failure.culprit || failure.hearsay || !shows_cheating(failure.check)) return;
-  const wire::Suspect suspect{*failure.culprit, failure.text, wall_clock()};
+  const wire::Suspect suspect{*failure.culprit, failure.text, unix_time_ms()};
   if (suspects_.insert_or_assign(suspect.node, suspect).second) {
     core_.audit.record("node", "suspect", failure.text);
   }

@@ -24,7 +24,7 @@ Core::Core(OpenedNode& node, unsigned thread_count)
 }
 
 void Core::save_quotas() {
-  if (const std::optional<Bytes> snapshot = quotas.snapshot(wire::wall_clock())) {
+  if (const std::optional<Bytes> snapshot = quotas.snapshot(unix_time_ms())) {
     rows.write({Table::quotas, {}, SecretBytes(*snapshot)});
   }
 }

@@ -13,7 +13,7 @@ void charge(Core& core, const Call& call, Quotas::Limit key, double cost) {
   refuse_unless(!core.audit.backed_up(), Reason::busy, "the node cannot write its audit log");
   const wire::Client& client = *call.party().client;
   const Quotas::Limit own{client.key, client.quota ? &*client.quota : nullptr};
-  refuse_unless(core.quotas.take(own, key, cost, wire::wall_clock()), Reason::over_quota,
+  refuse_unless(core.quotas.take(own, key, cost, unix_time_ms()), Reason::over_quota,
                 "the client's or the key's quota is used up");
 }
 
@@ -35,7 +35,7 @@ Key usable_key(Core& core, const Call& call, const ItemId& id) {
     refuse(Reason::not_granted, "has not been granted to this client");
   }
   if (key->state() == wire::KeyState::retired) refuse(Reason::retired, "has been retired");
-  if (key->uses.temporary) core.keys.mark_used(id, wire::wall_clock());
+  if (key->uses.temporary) core.keys.mark_used(id, unix_time_ms());
   return std::move(*key);
 }
 

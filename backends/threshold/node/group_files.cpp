@@ -61,7 +61,7 @@ void GroupFiles::take(const CallPtr& call, wire::OfferGroupFiles& request) {
   if (!request.files.empty()) {
     const auto& last = *std::ranges::max_element(request.files, {}, &wire::GroupFile::generation);
     refuse_unless(last.generation <= core_.authority.policy()->history().generation() ||
-                      last.expires == 0 || wire::wall_clock() < last.expires,
+                      last.expires == 0 || unix_time_ms() < last.expires,
                   Reason::invalid, "the group file has expired");
   }
   accept(request.files, call->party().name);

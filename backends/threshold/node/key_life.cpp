@@ -71,7 +71,7 @@ KeyLife::KeyLife(Core& core, Router& router) : core_(core) {
 }
 
 KeyLife::Update KeyLife::merged(Key key, const wire::KeyFacts& told, OrderAge accepted) const {
-  const Millis now = wire::wall_clock();
+  const Millis now = unix_time_ms();
   const wire::KeyState before = key.state();
   wire::KeyFacts facts = facts_of(key);
   auto actions = merge_facts(facts, told, key, core_.authority.policy()->history(), now, accepted);
@@ -113,15 +113,14 @@ void KeyLife::note(const CallPtr& call, wire::KeyNote& note) {
   refuse_unless(key && key->held(), Reason::unknown_key, "the key is not on this node");
   refuse_unless(key->owner == call->peer(), Reason::not_granted,
                 "only its owner may keep, describe or destroy a key");
-  refuse_unless(note.time <= wire::wall_clock() + wire::kMaxClockSkew, Reason::invalid,
+  refuse_unless(note.time <= unix_time_ms() + wire::kMaxClockSkew, Reason::invalid,
                 "the client's clock is more than 5 minutes ahead of the node's");
 
   const wire::KeyFacts told = facts_from(note);
   // Merged into no facts, a note counts exactly if it is valid.
   wire::KeyFacts alone{note.key};
-  refuse_unless(
-      !merge_facts(alone, told, *key, call->policy().history(), wire::wall_clock()).empty(),
-      Reason::invalid, "the note is too long, or its owner has not signed it");
+  refuse_unless(!merge_facts(alone, told, *key, call->policy().history(), unix_time_ms()).empty(),
+                Reason::invalid, "the note is too long, or its owner has not signed it");
   Update update = merged(*key, told);
   refuse_unless(!destroys || update.key.state() == wire::KeyState::retired, Reason::invalid,
                 "an admin has brought the key back since the time of this note");
@@ -146,7 +145,7 @@ void KeyLife::obey(const wire::Order& order) {
     } else if (purges) {
       // Other nodes may hold it, and this one may hold a version that was never certified.
       set_facts(key, std::move(told));
-      key.since = wire::wall_clock();
+      key.since = unix_time_ms();
       updates.push_back({std::move(key), {"purge"}});
       absent.push_back(id);
     } else {
@@ -237,14 +236,14 @@ void KeyLife::departed(const ItemId& id) {
   } else {
     key->facts.reset();
   }
-  key->since = wire::wall_clock();
+  key->since = unix_time_ms();
   set_lazily(*key);
 }
 
 bool KeyLife::is_idle(const Key& key, Millis last_used) const {
   return key.held() && key.state() == wire::KeyState::session &&
          last_used + Millis{1000} * core_.authority.policy()->file().session_key_seconds <
-             wire::wall_clock();
+             unix_time_ms();
 }
 
 void KeyLife::erase(std::span<const ItemId> ids, std::string_view why) {
@@ -256,7 +255,7 @@ void KeyLife::erase(std::span<const ItemId> ids, std::string_view why) {
 }
 
 void KeyLife::tidy() {
-  const Millis now = wire::wall_clock();
+  const Millis now = unix_time_ms();
   const Millis delay = Millis{1000} * core_.authority.policy()->file().purge_after_seconds;
   const bool saving = Clock::now() >= next_use_saving_;
   if (saving) next_use_saving_ = Clock::now() + kUseSavingPeriod;

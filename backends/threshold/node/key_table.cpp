@@ -65,7 +65,7 @@ void KeyTable::update(const ItemId& id, const std::function<void(Entry&)>& edit)
   edit(entry);
   if (entry.key.held() && !replaced.held()) ++held_count_;
   if (!entry.key.held() && replaced.held()) --held_count_;
-  if (added) entry.last_used = entry.key.since != 0 ? entry.key.since : wire::wall_clock();
+  if (added) entry.last_used = entry.key.since != 0 ? entry.key.since : unix_time_ms();
   if (!entry.key.held() && !entry.key.facts) entries_.erase(place);
 }
 

@@ -19,7 +19,7 @@ OrderBook::OrderBook(Core& core) : core_(core) {
 
 void OrderBook::check(const wire::Order& order) const {
   wire::check_order(order, core_.authority.policy()->file());
-  wire::check_order_time(order, wire::wall_clock());
+  wire::check_order_time(order, unix_time_ms());
 }
 
 void OrderBook::check_fresh(const wire::Order& order) const {
@@ -31,7 +31,7 @@ void OrderBook::check_fresh(const wire::Order& order) const {
 
 void OrderBook::spend(const wire::Order& order) {
   // They are kept well past their expiry, in case the clock steps back.
-  const Millis now = wire::wall_clock();
+  const Millis now = unix_time_ms();
   std::erase_if(spent_, [&](const auto& each) {
     if (each.second + wire::kMaxOrderLife >= now) return false;
     core_.rows.defer({Table::spent_orders, wire::to_cbor(each.first), std::nullopt});

@@ -30,7 +30,7 @@ void Orders::submit(const CallPtr& call, wire::SubmitOrder& request) {
       return conclude(call, order);
     case wire::Action::backup:
       custodian();  // Refuses, before the order is spent, if there is none.
-      call->session().may_back_up_until = wire::wall_clock() + kBackupWindow;
+      call->session().may_back_up_until = unix_time_ms() + kBackupWindow;
       return conclude(call, order);
     case wire::Action::refresh:
     case wire::Action::reshare:
@@ -70,7 +70,7 @@ wire::CustodianKey Orders::custodian() const {
 
 void Orders::give_backup(const CallPtr& call, wire::GetBackup& request) {
   Session& session = call->session();
-  refuse_unless(wire::wall_clock() < session.may_back_up_until, Reason::not_granted,
+  refuse_unless(unix_time_ms() < session.may_back_up_until, Reason::not_granted,
                 "a backup needs an order on the same connection");
   if (request.part == 0) {
     const threshold::Backup backup = custody_.backup();

@@ -1,6 +1,6 @@
 #include "threshold/node/session.hpp"
 
-#include <ctime>
+#include "base/clock.hpp"
 
 namespace qhsm::node {
 namespace {
@@ -10,11 +10,8 @@ constexpr std::size_t kMaxFrostRounds = 16;
 }  // namespace
 
 threshold::Clocks frost_clocks() {
-  timespec boot{};
-  clock_gettime(CLOCK_BOOTTIME, &boot);
-  return {.wall = wire::wall_clock(),
-          .boot = static_cast<wire::Millis>(boot.tv_sec) * 1000 +
-                  static_cast<wire::Millis>(boot.tv_nsec) / 1'000'000};
+  const auto boot = read_clock(CLOCK_BOOTTIME) / std::chrono::milliseconds(1);
+  return {.wall = unix_time_ms(), .boot = static_cast<wire::Millis>(boot)};
 }
 
 void Session::keep(FrostRound round) {

@@ -9,7 +9,7 @@ StatusBoard::StatusBoard(Core& core, Router& router, Custody& custody)
       custody_(custody),
       fixed_{.software = QHSM_VERSION,
              .backend = std::string(core.opened.kind->name),
-             .started = wire::wall_clock()} {
+             .started = unix_time_ms()} {
   update();
   router.add(kAnyone, this, &StatusBoard::give);
   core.keeper.every(150ms, [this, pace = ScanPace(core.keys)]() mutable {
@@ -34,7 +34,7 @@ wire::Status StatusBoard::current() const {
   std::unique_lock lock(mutex_);
   wire::Status status = status_;
   lock.unlock();
-  status.now = wire::wall_clock();
+  status.now = unix_time_ms();
   if (core_.audit.backed_up()) {
     status.alarms.emplace_back(
         "the audit log cannot be written, so no key is served: check the disk");

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/big_endian.hpp"
 #include "crypto/openssl.hpp"
 #include "crypto/wipe_scope.hpp"
 #include "threshold/wire/socket.hpp"
@@ -77,9 +78,7 @@ struct Channel::State {
     const std::size_t head = std::min(message.size(), kRecordSize - kPrefixSize);
     SecretBytes first(kPrefixSize + head);
     const MutableBytes out = first.expose_for_write();
-    for (std::size_t i = 0; i < kPrefixSize; ++i) {
-      out[i] = static_cast<std::uint8_t>(message.size() >> (8 * (kPrefixSize - 1 - i)));
-    }
+    std::ranges::copy(big_endian<kPrefixSize>(message.size()), out.begin());
     std::ranges::copy(message.first(head), out.subspan(kPrefixSize).begin());
     for (const ByteView part : {first.expose(), message.subspan(head)}) {
       if (!part.empty() && SSL_write(ssl.get(), part.data(), static_cast<int>(part.size())) <= 0) {

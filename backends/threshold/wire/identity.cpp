@@ -2,8 +2,6 @@
 
 #include <sodium.h>
 
-#include <chrono>
-
 #include "base/error.hpp"
 #include "crypto/hedge.hpp"
 
@@ -31,11 +29,6 @@ Signature Identity::sign(ByteView text) const {
   Signature signature{};
   crypto_sign_detached(signature.data(), nullptr, text.data(), text.size(), secret.expose().data());
   return signature;
-}
-
-Millis wall_clock() {
-  const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
-  return static_cast<Millis>(since_1970 / std::chrono::milliseconds(1));
 }
 
 }  // namespace qhsm::wire

@@ -1,6 +1,7 @@
 // The Ed25519 keys of nodes, clients and admins.
 #pragma once
 
+#include "base/clock.hpp"
 #include "crypto/shield.hpp"
 #include "threshold/protocol/membership.hpp"
 
@@ -30,9 +31,7 @@ class Identity {
   Shielded seed_;
 };
 
-// Unix time.
-Millis wall_clock();
-// How far ahead of it a signed time may be.
+// How far ahead of unix_time_ms() a signed time may be.
 inline constexpr Millis kMaxClockSkew = 300'000;
 
 }  // namespace qhsm::wire

@@ -11,7 +11,7 @@ Bytes text_to_sign(const KeyNote& note) {
 
 Millis rising_time() {
   static std::atomic<Millis> latest;
-  const Millis now = wall_clock();
+  const Millis now = unix_time_ms();
   Millis before = latest.load();
   while (!latest.compare_exchange_weak(before, std::max(before + 1, now))) {
   }

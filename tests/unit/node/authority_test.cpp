@@ -64,7 +64,7 @@ TEST_F(Group, BadGroupFileChangesNothing) {
   GroupFile forged = short_of_quorum;
   endorse(forged, alice.identity());
   forged.signatures.back().admin = second_admin.key();
-  const GroupFile expired = successor([](GroupFile& file) { file.expires = wall_clock() - 1; });
+  const GroupFile expired = successor([](GroupFile& file) { file.expires = unix_time_ms() - 1; });
   const GroupFile rival = successor(revoke);
   for (const GroupFile& file : {short_of_quorum, forged, expired}) {
     EXPECT_EQ(observe(1).verdict(OfferGroupFiles{{file}}), "invalid");
@@ -320,7 +320,7 @@ TEST_F(Group, FactsCountOnlyWithTheRightSignatures) {
   const Key key{.id = {1}, .owner = alice.key()};
   const auto counts = [&](const KeyFacts& told) {
     KeyFacts facts;
-    return !merge_facts(facts, told, key, *history, wall_clock()).empty();
+    return !merge_facts(facts, told, key, *history, unix_time_ms()).empty();
   };
   const KeyNote destroy = make_note(alice.identity(), key.id, NoteKind::destroy);
   const Order purge = order(Action::purge, {key.id});

@@ -130,7 +130,7 @@ std::vector<AuditEntry> Cluster::audit(NodeId node, std::string_view action) {
 }
 
 GroupFile Cluster::successor(const Edit& edit) {
-  GroupFile file = successor_of(history->newest(), wall_clock());
+  GroupFile file = successor_of(history->newest(), unix_time_ms());
   edit(file);
   endorse(file, admin.identity());
   endorse(file, second_admin.identity());
@@ -145,7 +145,7 @@ void Cluster::install(const Edit& edit, const NodeSet& nodes) {
 
 Order Cluster::order(Action action, std::vector<ItemId> keys) {
   // Notes made in quick succession run a little ahead of the clock.
-  Order draft = draft_order(action, history->newest(), wall_clock() + 20, 600'000);
+  Order draft = draft_order(action, history->newest(), unix_time_ms() + 20, 600'000);
   draft.keys = std::move(keys);
   sign(draft);
   std::this_thread::sleep_for(25ms);
@@ -172,11 +172,12 @@ CertifiedRecord Cluster::create(const threshold::Creation& creation) {
 }
 
 CertifiedRecord Cluster::generate(Curve curve, const threshold::Uses& uses) {
-  return create(propose_key(*history->membership(), alice.key(), uses, curve, wall_clock(), hedge));
+  return create(
+      propose_key(*history->membership(), alice.key(), uses, curve, unix_time_ms(), hedge));
 }
 
 CertifiedRecord Cluster::import(const KeyPair& pair, const threshold::Uses& uses) {
-  return create(split_key(*history->membership(), alice.key(), uses, pair, wall_clock(), hedge));
+  return create(split_key(*history->membership(), alice.key(), uses, pair, unix_time_ms(), hedge));
 }
 
 std::string Cluster::note(NodeId node, const ItemId& key, NoteKind kind, std::string_view text) {

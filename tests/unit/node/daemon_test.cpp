@@ -270,8 +270,8 @@ TEST_F(Footprint, IdleNodeWithAThousandKeysStaysUnder64MiB) {
   for (Line& each : lines) each.ask(GetStatus{});
   for (int batch = 0; batch < 50; ++batch) {
     for (int i = 0; i < 20; ++i) {
-      threshold::Creation creation =
-          split_key(*history->membership(), alice.key(), {.sign = true}, pair, wall_clock(), hedge);
+      threshold::Creation creation = split_key(*history->membership(), alice.key(), {.sign = true},
+                                               pair, unix_time_ms(), hedge);
       for (const std::size_t node : {0U, 1U}) {
         lines[node].send(CreateKey{std::move(creation.requests[node])});
       }

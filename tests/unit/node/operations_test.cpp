@@ -158,7 +158,7 @@ TEST_F(SplitKeys, NodeRestoredFromACopyOfItsDiskGivesNoEcdsaShareAndRaisesAnAlar
 
 TEST_F(SplitKeys, OnlyItsOwnerWithdrawsAnImportThatDidNotFinish) {
   threshold::Creation creation = split_key(*history->membership(), alice.key(), {.sign = true},
-                                           rsa_pair(), wall_clock(), hedge);
+                                           rsa_pair(), unix_time_ms(), hedge);
   const ItemId id = creation.expected.id;
   Line to_node = line(alice, 1);
   to_node.send(CreateKey{std::move(creation.requests[0])});
