@@ -23,8 +23,7 @@ struct KeyPolicy {
   bool sign = false;
   bool decrypt = false;  // Includes unwrapping.
   bool agree = false;
-  bool exportable = false;  // The template asks that the key can be read or wrapped.
-  bool temporary = false;   // A session object, until KeyHolder::keep.
+  bool temporary = false;  // A session object, until KeyHolder::keep.
 };
 
 // What the token stores, encrypted, for a private key.
@@ -75,9 +74,9 @@ class KeyHolder {
   virtual void destroy(const HeldKey& /*key*/) {}
 
   // For backends whose keys several tokens can share. The token passes the attributes of a stored
-  // key and its companions to describe() whenever they change, and calls shared_keys() at login and
-  // when a search finds nothing. That returns all the live keys granted by other clients, or throws
-  // if it cannot tell.
+  // key and its companions to describe() whenever they change, and calls shared_keys() for a search
+  // that names no object or finds none. That returns all the live keys granted by other clients, or
+  // throws if it cannot tell.
   virtual bool shares_keys() const { return false; }
   virtual void describe(const HeldKey& /*key*/, ByteView /*description*/) {}
   virtual std::vector<SharedKey> shared_keys() { return {}; }

@@ -163,7 +163,6 @@ KeyPolicy policy_in(const Attributes& private_key) {
   return {.sign = private_key.flag(CKA_SIGN) || private_key.flag(CKA_SIGN_RECOVER),
           .decrypt = private_key.flag(CKA_DECRYPT) || private_key.flag(CKA_UNWRAP),
           .agree = private_key.flag(CKA_DERIVE),
-          .exportable = private_key.flag(CKA_EXTRACTABLE),
           .temporary = !private_key.flag(CKA_TOKEN)};
 }
 

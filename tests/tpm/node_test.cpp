@@ -49,6 +49,13 @@ TEST_F(TpmNodeTest, NeedsItsRecoveryKeyInAnotherBootStateOrOnAnotherTpm) {
   EXPECT_TRUE(refused(unlock(), "PCR 4"));
 }
 
+TEST_F(TpmNodeTest, IsNotMadeIfItsRecoveryKeyCannotBeWritten) {
+  const Words init = Words{required_env("QHSM_TEST_NODE"), "init", dir / "other"} +
+                     Words{"--backend", "tpm", "--tcti", tpm.tcti(), "--recovery-key-out"};
+  EXPECT_TRUE(refused(run(init + Words{dir / "missing/key"}), "missing/key"));
+  EXPECT_TRUE(done(run(init + Words{dir / "other-key"})));
+}
+
 TEST_F(TpmNodeTest, ResealsAheadOfAnUpdateWithoutIt) {
   ASSERT_TRUE(done(node("reseal", {"--pcrs", "4,7=" + tpm.pcr_after_extend(7)})));
   EXPECT_TRUE(refused(unlock(), "PCR 7"));
