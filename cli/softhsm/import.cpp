@@ -37,7 +37,7 @@ void withdraw(TokenDirectory& directory, const NewToken& made) {
     Token& token = *directory.scan().tokens.at(made.slot.value());
     token.login(Role::user, made.user_pin.value());
     visit_items(token, {Attribute::of_number(CKA_CLASS, CKO_PRIVATE_KEY)}, [&](const Item& key) {
-      token.holder()->destroy(decode_held_key(key.object->material().expose()));
+      token.holder()->abandon(decode_held_key(key.object->material().expose()));
     });
     TokenDirectory::destroy(token);
   } catch (const std::exception& error) {

@@ -72,6 +72,8 @@ class KeyHolder {
   virtual void keep(const HeldKey& /*key*/) {}
   // The last object that refers to the key is gone.
   virtual void destroy(const HeldKey& /*key*/) {}
+  // The same where nobody can try again, so that doing a part is better than doing nothing.
+  virtual void abandon(const HeldKey& key) { destroy(key); }
 
   // For backends whose keys several tokens can share. The token passes the attributes of a stored
   // key and its companions to describe() whenever they change, and calls shared_keys() for a search

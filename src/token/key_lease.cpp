@@ -16,7 +16,7 @@ KeyLease::~KeyLease() {
   // What a child inherits is still its parent's.
   if (stored_ || fork_generation_ != fork_generation()) return;
   try {
-    if (const auto holder = holder_.lock()) holder->destroy(decode_held_key(key_.open().expose()));
+    if (const auto holder = holder_.lock()) holder->abandon(decode_held_key(key_.open().expose()));
   } catch (const std::exception& error) {
     log(Severity::warning, std::string("cannot release a session key: ") + error.what());
   }

@@ -140,7 +140,7 @@ void destroy_objects(const Caller& caller, std::span<const CK_OBJECT_HANDLE> han
       }
     }
   } catch (const Error&) {
-    put_back(token, erased);  // The key still works, so the caller must be able to try again.
+    put_back(token, erased);  // The key may still work, so the caller must be able to retry.
     throw;
   }
   for (const auto& lease : outliving) lease->set_stored(false);

@@ -78,6 +78,34 @@ TEST_F(Distrust, TheWordOfOneNodeEndsNoKey) {
   EXPECT_OK(p11().C_DestroyObject(session, key.handle));
 }
 
+TEST_F(Distrust, NodesThatWereReplacedEndNoKey) {
+  group.emplace(Shape{.nodes = 2, .threshold = 2});
+  // The token has to learn of the change from the nodes.
+  write_file(home / "copy.toml", read_file(group->file()));
+  home.init_token("test", {"--backend", "threshold", "--group", home / "copy.toml", "--admin-key",
+                           group->path("admin.key"), "--timeout", "5"});
+  restart();
+  const TokenKey key = generate_key(session, "ED25519");
+  const std::string change = home / "change.toml";
+  qhsm_ok(
+      group->signed_command("reshare", {"--out", change, "--remove", "1", "--remove", "2", "--add",
+                                        group->make_node(3), "--add", group->make_node(4)}));
+  for (const unsigned node : {3, 4}) group->join(node, change);
+  qhsm_ok(group->command("submit", {change}));
+  for (const unsigned node : {3, 4}) group->crash(node);
+  EXPECT_EQ(p11().C_DestroyObject(session, key.handle), CKR_DEVICE_ERROR);
+}
+
+TEST_F(Distrust, ASessionKeyEndsThoughOnlyOneNodeHearsOfIt) {
+  begin({.nodes = 2, .threshold = 2});
+  const TokenKey key = generate_key(session, "ED25519", {{CKA_TOKEN, false}});
+  const std::string id = only_id();
+  group->crash(2);
+  ASSERT_OK(p11().C_DestroyObject(session, key.handle));
+  restart_nodes({{2, ""}});
+  eventually("the key is erased", [&] { return !mentions(qhsm_ok(group->command("keys")), id); });
+}
+
 TEST_F(Distrust, ACertificateWrittenWithoutALoginIsNotPublished) {
   begin({.nodes = 1, .threshold = 1});
   const Template certificate{

@@ -15,11 +15,6 @@ namespace {
 constexpr std::size_t kLeastPrefix = 8;
 
 // The membership before the newest committee's; null if there has been only one.
-threshold::MembershipPtr previous_committee(const wire::History& history) {
-  const std::uint64_t since = history.membership()->since;
-  return since > 1 ? history.memberships()[since - 2] : nullptr;
-}
-
 unsigned count_members(const auto& replies, const threshold::Membership& members) {
   return static_cast<unsigned>(std::ranges::count_if(replies, [&](const auto& each) {
     return members.number_of(each.outcome.node->identity()).has_value();
@@ -117,7 +112,7 @@ void Administration::order_all(const wire::Order& order) {
 }
 
 void Administration::reshare(const wire::Order& order) {
-  const threshold::MembershipPtr old_members = previous_committee(*history());
+  const threshold::MembershipPtr old_members = history()->previous_committee();
   require(old_members != nullptr, CKR_ARGUMENTS_BAD, "the nodes and the threshold never changed");
   await_set_up(client_, 6 * client_.timeout());
   Links holders = client_.newest_links();

@@ -25,16 +25,55 @@ wire::ItemId id_of(const HeldKey& key) {
   return wire::from_cbor<KeyReference>(key.reference.expose()).id;
 }
 
-// Returns how many nodes took the note. If they are fewer than `needed`, it turns to the former
-// nodes too, which may have yet to hand the key over.
-std::size_t tell(Call& call, const wire::KeyNote& note, std::size_t needed) {
+// Whether `needed` of `nodes` took the note. The call keeps time for one more such round.
+bool is_taken(Call& call, const wire::KeyNote& note, const Links& nodes, std::size_t needed) {
+  call.ask_each(nodes, note);
+  const TimePoint until = Clock::now() + call.client().timeout() * 2 / 3;
+  return call.at_least<wire::KeyNote>(needed, until).size() >= needed;
+}
+
+// Former nodes may have yet to hand the key over.
+bool is_taken_by_any(Call& call, const wire::KeyNote& note) {
+  return is_taken(call, note, call.client().newest_links(), 1) ||
+         is_taken(call, note, call.client().former_links(), 1);
+}
+
+std::size_t count_not_knowing(const Call& call, const Links& nodes) {
+  return static_cast<std::size_t>(std::ranges::count_if(nodes, [&](Link* node) {
+    const wire::Refusal* refusal = call.refusal_of(*node);
+    return refusal != nullptr && refusal->reason == wire::Reason::unknown_key;
+  }));
+}
+
+// Whether the node's last answer shows that it has the key.
+bool knows_key(const Call& call, Link& node) {
+  const wire::Refusal* refusal = call.refusal_of(node);
+  if (refusal == nullptr) return call.trouble_of(node).empty();
+  return refusal->reason != wire::Reason::unknown_key &&
+         refusal->reason != wire::Reason::not_granted;
+}
+
+// Of k nodes of one committee, one is honest and passes the note on to those that are down.
+bool retire(Call& call, const wire::KeyNote& note, const wire::History& history) {
   Client& client = call.client();
-  const auto takers_among = [&](const Links& nodes, std::size_t enough) {
-    call.ask_each(nodes, note);
-    return call.at_least<wire::KeyNote>(enough, Clock::now() + client.timeout() * 2 / 3).size();
-  };
-  const std::size_t takers = takers_among(client.newest_links(), needed);
-  return takers >= needed ? takers : takers + takers_among(client.former_links(), needed - takers);
+  const unsigned k = history.membership()->k;
+  const Links nodes = client.links(*history.membership());
+  if (k > 1) {
+    // A note cannot be taken back, so none is sent while too few nodes are there.
+    call.ask_each(nodes, wire::GetStatus{});
+    if (call.at_least<wire::GetStatus>(k).size() < k) return false;
+    if (client.group().generation() != history.generation()) return false;
+    call.extend(client.timeout());
+  }
+  if (is_taken(call, note, nodes, k)) return true;
+  // What has been purged needs no retiring. But new nodes also lack a key that has yet to move.
+  const bool seems_purged = count_not_knowing(call, nodes) >= k;
+  const threshold::MembershipPtr old = history.previous_committee();
+  if (old == nullptr) return seems_purged;
+  const Links old_nodes = client.links(*old);
+  if (is_taken(call, note, old_nodes, old->k)) return true;
+  return seems_purged &&
+         std::ranges::none_of(old_nodes, [&](Link* node) { return knows_key(call, *node); });
 }
 
 // A token's own keys are in its store, except for one that an admin has brought back.
@@ -86,26 +125,27 @@ void GroupKeyHolder::keep(const HeldKey& key) {
   }
 }
 
-// Of k nodes one is honest, and passes the note on to those that are down.
 void GroupKeyHolder::destroy(const HeldKey& key) {
-  client_->group().reread();
-  const threshold::MembershipPtr members = client_->group().history()->membership();
-  const Links nodes = client_->links(*members);
-  Call call(*client_, "retire the key");
-  if (members->k > 1) {
-    // A note cannot be taken back, so none is sent while too few nodes are there.
-    call.ask_each(nodes, wire::GetStatus{});
-    if (call.at_least<wire::GetStatus>(members->k).size() < members->k) call.fail();
-    call.extend(client_->timeout());
-  }
   const auto note = wire::make_note(client_->identity(), id_of(key), wire::NoteKind::destroy);
-  std::size_t done = tell(call, note, members->k);
-  for (Link* node : nodes) {
-    // What has been purged needs no retiring.
-    const wire::Refusal* refusal = call.refusal_of(*node);
-    if (refusal != nullptr && refusal->reason == wire::Reason::unknown_key) ++done;
+  client_->group().reread();
+  for (;;) {
+    const HistoryPtr history = client_->group().history();
+    Call call(*client_, "retire the key");
+    const bool is_retired = retire(call, note, *history);
+    // A node may have brought a newer group file, with other nodes or another k.
+    if (client_->group().generation() != history->generation()) continue;
+    if (is_retired) return;
+    call.fail();
   }
-  if (done < members->k) call.fail();
+}
+
+void GroupKeyHolder::abandon(const HeldKey& key) {
+  const auto note = wire::make_note(client_->identity(), id_of(key), wire::NoteKind::destroy);
+  client_->group().reread();
+  Call call(*client_, "retire the key");
+  if (!is_taken_by_any(call, note) && count_not_knowing(call, client_->newest_links()) == 0) {
+    call.fail();
+  }
 }
 
 void GroupKeyHolder::describe(const HeldKey& key, ByteView description) {
@@ -117,7 +157,7 @@ void GroupKeyHolder::describe(const HeldKey& key, ByteView description) {
       wire::make_note(client_->identity(), id_of(key), wire::NoteKind::describe, encoded);
   client_->group().reread();
   Call call(*client_, "describe the key");
-  if (tell(call, note, 1) == 0) call.fail();
+  if (!is_taken_by_any(call, note)) call.fail();
 }
 
 void GroupKeyHolder::take_in(const wire::KeyInfo& info) {

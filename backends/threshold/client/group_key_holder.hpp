@@ -29,6 +29,7 @@ class GroupKeyHolder : public KeyHolder {
 
   void keep(const HeldKey& key) override;
   void destroy(const HeldKey& key) override;
+  void abandon(const HeldKey& key) override;
   bool shares_keys() const override { return true; }
   void describe(const HeldKey& key, ByteView description) override;
   std::vector<SharedKey> shared_keys() override;

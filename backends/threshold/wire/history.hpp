@@ -24,6 +24,10 @@ class History {
   // Oldest first.
   const std::vector<threshold::MembershipPtr>& memberships() const { return memberships_; }
   const threshold::MembershipPtr& membership() const { return memberships_.back(); }
+  // The nodes and threshold before their latest change. Null if they never changed.
+  threshold::MembershipPtr previous_committee() const {
+    return membership()->since > 1 ? memberships_[membership()->since - 2] : nullptr;
+  }
   // Null if no generation has this hash.
   threshold::MembershipPtr find(const Digest& hash) const;
   // From the newest file that lists the node; null if none does.
