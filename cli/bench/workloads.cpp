@@ -293,7 +293,6 @@ std::vector<Workload> workloads() {
     add("aes-gcm-" + bytes, [=](Subject& p11) { return encrypt(p11, CKM_AES_GCM, size); });
     add("aes-cbc-" + bytes, [=](Subject& p11) { return encrypt(p11, CKM_AES_CBC, size); });
     add("sha256-" + bytes, [=](Subject& p11) { return digest(p11, size); });
-    add("random-" + bytes, [=](Subject& p11) { return draw_random(p11, size); });
     add("hmac-" + bytes, [=](Subject& p11) {
       const auto key =
           new_secret(p11, p11.session(), CKK_GENERIC_SECRET, labelled(true).flag(CKA_SIGN));
@@ -302,6 +301,9 @@ std::vector<Workload> workloads() {
   }
   add("wrap", [](Subject& p11) { return wrap(p11, false); });
   add("wrap-unwrap", [](Subject& p11) { return wrap(p11, true); });
+  for (const std::size_t size : {32U, 64U, 16384U}) {
+    add("random-" + std::to_string(size), [=](Subject& p11) { return draw_random(p11, size); });
+  }
   add("read-attribute", read_attribute);
   add("open-session", [](Subject& p11) {
     return [&](Worker&) { must(p11->C_CloseSession(p11.open_session()), "C_CloseSession"); };
