@@ -19,11 +19,16 @@ namespace {
 
 constexpr unsigned kLinesPerSecond = 100;
 
-bool within_rate(std::time_t now) {
-  static std::atomic<std::time_t> second;
-  static std::atomic<unsigned> lines;
-  if (second.exchange(now) != now) lines = 0;
-  return ++lines <= kLinesPerSecond;
+// Each severity has its own allowance, so that a caller's mistakes cannot drown out an error.
+bool within_rate(Severity severity, std::time_t now) {
+  struct Allowance {
+    std::atomic<std::time_t> second;
+    std::atomic<unsigned> lines;
+  };
+  static constinit std::array<Allowance, 3> allowances{};
+  Allowance& allowance = allowances.at(static_cast<std::size_t>(severity));
+  if (allowance.second.exchange(now) != now) allowance.lines = 0;
+  return ++allowance.lines <= kLinesPerSecond;
 }
 
 struct Level {
@@ -47,7 +52,7 @@ bool append_to_file(const char* path, std::time_t now, const Level& level, std::
 
 void log(Severity severity, std::string_view message) noexcept try {
   const std::time_t now = std::time(nullptr);
-  if (!within_rate(now)) return;
+  if (!within_rate(severity, now)) return;
   const Level& level = kLevels.at(static_cast<std::size_t>(severity));
   const std::string text = printable(message);
   const char* path = secure_getenv("QHSM_LOG");

@@ -147,6 +147,7 @@ TEST_F(Tokens, AReadOnlyOneLogsInAndSigns) {
 }
 
 TEST_F(Tokens, ABrokenHomeOrTokenIsNamedInTheLog) {
+  for (int mistakes = 0; mistakes < 300; ++mistakes) p11().C_CloseSession(CK_INVALID_HANDLE);
   std::filesystem::create_directory(home / "tokens/5");
   write_file(home / "tokens/5/token.db", "not a token");
   EXPECT_EQ(slots(), (Slots{0, 6}));
