@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <thread>
@@ -70,7 +71,13 @@ void LocalGroup::crash(unsigned node) {
   running_.erase(node);
 }
 
-void LocalGroup::signal(unsigned node, int signal) const { kill(running_.at(node).pid(), signal); }
+void LocalGroup::signal(unsigned node, int signal) const {
+  const pid_t pid = running_.at(node).pid();
+  kill(pid, signal);
+  // Its threads stop one by one, and the last could still answer a request.
+  siginfo_t stopped{};
+  if (signal == SIGSTOP) waitid(P_PID, pid, &stopped, WSTOPPED | WEXITED | WNOWAIT);
+}
 
 std::string LocalGroup::make_node(unsigned node) const {
   const std::string identity = run_ok({required_env("QHSM_TEST_NODE"), "init", folder(node)});

@@ -101,6 +101,8 @@ void Secrets::add_piece(std::uint64_t piece, const std::string& name) {
 }
 
 void Secrets::add(const std::string& name, ByteView secret) {
+  // An RSA share is padded with zeros, and a piece that is mostly those is found by chance.
+  secret = without_leading_zeros(secret);
   for (std::size_t at = 0; at + 8 <= secret.size(); ++at) {
     const std::uint64_t piece = word_at(&secret[at]), reversed = __builtin_bswap64(piece);
     for (const std::uint64_t form : {piece, reversed, std::rotl(reversed, 32),
