@@ -71,7 +71,7 @@ std::string with_spaces(std::string name) {
 // pads.
 std::size_t width_of(const std::string& text) {
   const std::size_t most = text.size();
-  const std::size_t padding = fmt::formatted_size("{:<{}}", text, most) - text.size();
+  const std::size_t padding = fmt::format("{:<{}}", text, most).size() - text.size();
   return most - padding;
 }
 
