@@ -257,12 +257,7 @@ INSTANTIATE_TEST_SUITE_P(, BothKinds, ::testing::Values(3U, 1U),
                          [](const auto& info) { return info.param == 1 ? "remote" : "threshold"; });
 
 TEST_F(Admin, SigningGoesOnWhileEveryNodeIsReplaced) {
-  group.emplace(Shape{.nodes = 3, .epoch_seconds = 1});
-  // The token has to learn of the change from the nodes.
-  write_file(home / "copy.toml", read_file(group->file()));
-  home.init_token("test", {"--backend", "threshold", "--group", home / "copy.toml", "--admin-key",
-                           group->path("admin.key"), "--timeout", "60"});
-  restart();
+  begin_with_own_copy({.nodes = 3, .epoch_seconds = 1}, "60");
   const std::vector<TokenKey> owned = one_key_of_each_protocol();
   const SigningLoad load(session, owned);
   const std::string change = home / "change.toml";

@@ -79,12 +79,7 @@ TEST_F(Distrust, TheWordOfOneNodeEndsNoKey) {
 }
 
 TEST_F(Distrust, NodesThatWereReplacedEndNoKey) {
-  group.emplace(Shape{.nodes = 2, .threshold = 2});
-  // The token has to learn of the change from the nodes.
-  write_file(home / "copy.toml", read_file(group->file()));
-  home.init_token("test", {"--backend", "threshold", "--group", home / "copy.toml", "--admin-key",
-                           group->path("admin.key"), "--timeout", "5"});
-  restart();
+  begin_with_own_copy({.nodes = 2, .threshold = 2}, "5");
   const TokenKey key = generate_key(session, "ED25519");
   const std::string change = home / "change.toml";
   qhsm_ok(

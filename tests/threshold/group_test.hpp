@@ -21,6 +21,14 @@ class GroupTest : public ModuleTest {
     restart();
   }
 
+  // The token has its own copy of the group file, and so has to learn of changes from the nodes.
+  void begin_with_own_copy(const Shape& shape, const std::string& timeout) {
+    write_file(home / "copy.toml", read_file(group.emplace(shape).file()));
+    home.init_token("test", {"--backend", "threshold", "--group", home / "copy.toml", "--admin-key",
+                             group->path("admin.key"), "--timeout", timeout});
+    restart();
+  }
+
   // ECDSA, which takes the most nodes, is last.
   std::vector<TokenKey> one_key_of_each_protocol() const {
     return {generate_key(session, "rsa1024", {{CKA_ID, "r"}}),
