@@ -21,9 +21,9 @@ end_node() {
     retry 60 gone "$pid"
 }
 
-# free_port [PROMISED...]: one that nothing uses, and that is not among those already chosen.
+# free_port: one that nothing uses, and that PORT does not already hold for a server yet to start.
 free_port() {
     local port
-    while port=$((10000 + SRANDOM % 20000)); [[ " $* " == *" $port "* || -n $(ss -Htuan "sport = :$port") ]]; do :; done
+    while port=$((10000 + SRANDOM % 20000)); [[ " ${PORT[*]-} " == *" $port "* || -n $(ss -Htuan "sport = :$port") ]]; do :; done
     echo "$port"
 }
