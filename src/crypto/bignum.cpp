@@ -79,6 +79,12 @@ Number Number::of(std::uint64_t value) {
   return number;
 }
 
+Number Number::power_of_two(std::size_t exponent) {
+  Number number = zero(exponent / kLimbBits + 1);
+  number.limbs().back() = Limb{1} << (exponent % kLimbBits);
+  return number;
+}
+
 Number Number::from_bytes(ByteView bytes) {
   Number number = zero(std::max<std::size_t>(1, limbs_for(8 * bytes.size())));
   Limb* limb = number.limbs().data();
@@ -223,8 +229,7 @@ Modulus::Modulus(const Number& value)
   require(value_.is_odd() && bits_ > 1, CKR_ARGUMENTS_BAD, "a modulus must be odd and above 1");
   // Doubling gives R * 2^width, and each squaring then doubles that power. A division would be
   // shorter, but GMP's looks up the top of the divisor in a table.
-  Number power = Number::zero(width());
-  power.limbs().back() = Limb{1} << ((bits_ - 1) % kLimbBits);
+  Number power = Number::power_of_two(bits_ - 1);
   for (std::size_t i = bits_ - 1; i < width() * (kLimbBits + 1); ++i) {
     reduce_once(power, add_into(power, power), value_);
   }

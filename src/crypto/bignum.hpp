@@ -25,6 +25,7 @@ class Number {
 
   static Number zero(std::size_t width);
   static Number of(std::uint64_t value);
+  static Number power_of_two(std::size_t exponent);
   // Big-endian. The width is the least that holds that many bytes, and at least one limb.
   static Number from_bytes(ByteView bytes);
   // Least significant first.

@@ -26,7 +26,8 @@ const modexp::Kernel* chosen_kernel() {
 void run(std::span<const Power> powers, modexp::Exponent exponent) {
   for (const Power& job : powers) {
     require(job.base < job.modulus.value() && job.exponent_bits <= kMaxExponentBits &&
-                job.exponent.fits(job.exponent_bits),
+                job.exponent.fits(job.exponent_bits) &&
+                (job.comb == nullptr || job.exponent_bits <= job.comb->spacing * Comb::kTeeth),
             CKR_ARGUMENTS_BAD, "an operand of an exponentiation is out of range");
   }
 #ifdef __x86_64__
@@ -62,6 +63,20 @@ Number public_power(const Modulus& modulus, const Number& base, const Number& ex
   const Power job{modulus, base, exponent, exponent.public_bit_length(), result};
   if (job.exponent_bits != 0) public_power({&job, 1});
   return result;
+}
+
+std::optional<Comb> make_comb(const Modulus& modulus, const Number& base,
+                              std::size_t exponent_bits) {
+  if (chosen_kernel() == nullptr) return std::nullopt;
+  return modexp::comb_of(modulus, base, exponent_bits);
+}
+
+Comb modexp::comb_of(const Modulus& modulus, const Number& base, std::size_t exponent_bits) {
+  Comb comb{.spacing = exponent_bits / Comb::kTeeth + 1, .teeth = {base}};
+  for (std::size_t j = 1; j < Comb::kTeeth; ++j) {
+    comb.teeth[j] = public_power(modulus, comb.teeth[j - 1], Number::power_of_two(comb.spacing));
+  }
+  return comb;
 }
 
 std::string_view modexp_name() {

@@ -8,6 +8,18 @@ namespace qhsm {
 
 inline constexpr std::size_t kMaxExponentBits = 32768;
 
+// What the exponentiations of one base can share (Lim and Lee, CRYPTO 1994). Making it takes two
+// thirds of one's time, and each then takes a third.
+struct Comb {
+  static constexpr std::size_t kTeeth = 5;
+
+  std::size_t spacing = 0;
+  std::array<Number, kTeeth> teeth;  // base^(2^(spacing * j))
+};
+// Empty if it would save nothing: OpenSSL cannot use one.
+std::optional<Comb> make_comb(const Modulus& modulus, const Number& base,
+                              std::size_t exponent_bits);
+
 // result = base^exponent. The base is below the modulus, and the exponent below 2^exponent_bits.
 struct Power {
   const Modulus& modulus;
@@ -15,6 +27,7 @@ struct Power {
   const Number& exponent;
   std::size_t exponent_bits;
   Number& result;
+  const Comb* comb = nullptr;  // Made for this modulus, base and exponent_bits.
 };
 
 // Time and memory access depend only on exponent_bits and the length of the modulus. Neighbours

@@ -15,6 +15,7 @@ struct ReshareWeight {
   unsigned new_n = 0;
 };
 
+// For one thread at a time.
 class DealingGroup {
  public:
   virtual ~DealingGroup() = default;

@@ -69,7 +69,8 @@ class RsaDealingGroup final : public DealingGroup {
   }
 
   Power commitment_of(const Number& value, Number& result) const {
-    return {modulus_, g_, value, share_bits_, result};
+    if (!comb_) comb_ = make_comb(modulus_, g_, share_bits_);
+    return {modulus_, g_, value, share_bits_, result, comb_ ? &*comb_ : nullptr};
   }
   Bytes commit(const Number& value) const override {
     return commit_together(std::array{CommitJob{this, value}}).front();
@@ -108,6 +109,7 @@ class RsaDealingGroup final : public DealingGroup {
   Number u_, g_, scale_;
   unsigned coefficient_bits_, dealt_bits_, share_bits_;
   std::size_t width_;
+  mutable std::optional<Comb> comb_;  // Made for the first commitment: many groups need none.
 };
 
 }  // namespace

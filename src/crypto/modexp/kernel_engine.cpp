@@ -19,6 +19,8 @@ Word bits_at(std::span<const Limb> limbs, std::size_t first, std::size_t count) 
   return static_cast<Word>(pair >> (first % kLimbBits)) & ((Word{1} << count) - 1);
 }
 
+const Number& base_of(const Power& job) { return job.base; }
+
 // One or two exponentiations, side by side.
 class Pass {
  public:
@@ -40,38 +42,42 @@ class Pass {
       inverse[stream] = jobs[stream].modulus.negated_inverse() & mask();
     }
     compute_folds(folds);
+    compute_divisor_squared();
   }
 
-  // Fixed windows, with every multiplication done and the whole table read each time.
-  void raise_to_secret(std::size_t window) {
+  void raise_by_windows(std::size_t window) {
     const std::size_t entries = std::size_t{1} << window;
-    enter(entry(1));
-    multiply(entry(0), result_, power_of_two(0));
+    begin_table();
+    enter(entry(1), base_of);
     for (std::size_t i = 2; i < entries; ++i) multiply(entry(i), entry(i / 2), entry(i - i / 2));
-
-    const auto look_up = [&](Word* out, std::size_t position) {
-      std::array<Word, 2> indexes{};
-      for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
-        indexes[stream] = bits_at(jobs_[stream].exponent.limbs(), position, window);
-      }
-      kernel_.select(context_.shape, out, table_, entries, indexes.data());
-    };
     const std::size_t bits = std::max(jobs_.front().exponent_bits, jobs_.back().exponent_bits);
-    std::size_t position = (std::max<std::size_t>(bits, 1) - 1) / window * window;
-    look_up(result_, position);
-    while (position != 0) {
-      position -= window;
-      for (std::size_t i = 0; i < window; ++i) multiply(result_, result_, result_);
-      look_up(operand_, position);
-      multiply(result_, result_, operand_);
+    walk(entries, (std::max<std::size_t>(bits, 1) - 1) / window, window,
+         [&](const Number& exponent, std::size_t step) {
+           return bits_at(exponent.limbs(), step * window, window);
+         });
+  }
+
+  // The streams have combs of one spacing. Entry i is the product of the teeth that i's bits pick.
+  void raise_by_comb() {
+    const std::size_t entries = std::size_t{1} << Comb::kTeeth;
+    begin_table();
+    for (std::size_t j = 0; j < Comb::kTeeth; ++j) {
+      const std::size_t tooth = std::size_t{1} << j;
+      enter(entry(tooth), [&](const Power& job) -> const Number& { return job.comb->teeth[j]; });
+      for (std::size_t i = 1; i < tooth; ++i) multiply(entry(tooth + i), entry(tooth), entry(i));
     }
-    leave();
+    const std::size_t spacing = jobs_.front().comb->spacing;
+    walk(entries, spacing - 1, 1, [&](const Number& exponent, std::size_t step) {
+      Word index = 0;
+      for (std::size_t j = 0; j < Comb::kTeeth; ++j) index |= exponent.bit(j * spacing + step) << j;
+      return index;
+    });
   }
 
   // The streams have the same exponent.
   void raise_to_known() {
     const Power& job = jobs_.front();
-    enter(entry(0));
+    enter(entry(0), base_of);
     std::copy_n(entry(0), words_, result_);
     for (std::size_t bit = job.exponent_bits - 1; bit-- > 0;) {
       multiply(result_, result_, result_);
@@ -144,18 +150,44 @@ class Pass {
     }
   }
 
-  // Gives the bases times K, the kernel's divisor, and leaves K^2 in result_. A Modulus has R^2 for
-  // its own, smaller R, and K^2 = R^2 R^2 (K / R)^4 / K^2.
-  void enter(Word* bases) {
+  // Leaves K^2 in result_, for enter(). K is the kernel's divisor. A Modulus has R^2 for its own,
+  // smaller R, and K^2 = R^2 R^2 (K / R)^4 / K^2.
+  void compute_divisor_squared() {
     for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
       put(result_, stream, jobs_[stream].modulus.r_squared());
-      put(bases, stream, jobs_[stream].base);
     }
     const std::size_t extra_bits =
         context_.shape.steps * digit_bits() - jobs_.front().modulus.width() * kLimbBits;
     multiply(result_, result_, result_);
     multiply(result_, result_, power_of_two(4 * extra_bits));
-    multiply(bases, bases, result_);
+  }
+
+  // Gives each stream's number times K.
+  void enter(Word* out, const auto& number_of) {
+    for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
+      put(out, stream, number_of(jobs_[stream]));
+    }
+    multiply(out, out, result_);
+  }
+
+  void begin_table() { multiply(entry(0), result_, power_of_two(0)); }
+
+  // From `step` down to 0, with every multiplication done and the whole table read each time.
+  void walk(std::size_t entries, std::size_t step, std::size_t squarings, const auto& index_at) {
+    const auto look_up = [&](Word* out) {
+      std::array<Word, 2> indexes{};
+      for (std::size_t stream = 0; stream < jobs_.size(); ++stream) {
+        indexes[stream] = index_at(jobs_[stream].exponent, step);
+      }
+      kernel_.select(context_.shape, out, table_, entries, indexes.data());
+    };
+    look_up(result_);
+    while (step-- != 0) {
+      for (std::size_t i = 0; i < squarings; ++i) multiply(result_, result_, result_);
+      look_up(operand_);
+      multiply(result_, result_, operand_);
+    }
+    leave();
   }
 
   void leave() {
@@ -177,6 +209,8 @@ class Pass {
 bool can_share(const Power& a, const Power& b, Exponent exponent) {
   if (a.modulus.width() != b.modulus.width()) return false;
   if (exponent == Exponent::known) return a.exponent == b.exponent;
+  if (a.comb != nullptr && b.comb != nullptr) return a.comb->spacing == b.comb->spacing;
+  if (a.comb != nullptr || b.comb != nullptr) return false;
   // A pass is as long as its longer exponent.
   const auto [shorter, longer] = std::minmax(a.exponent_bits, b.exponent_bits);
   return longer - shorter <= longer / 8;
@@ -199,9 +233,11 @@ void run_on_kernel(const Kernel& kernel, std::span<const Power> powers, Exponent
       run_on_openssl(jobs, exponent);
     } else if (exponent == Exponent::known) {
       Pass(kernel, shape, jobs, 1).raise_to_known();
+    } else if (jobs.front().comb != nullptr) {
+      Pass(kernel, shape, jobs, std::size_t{1} << Comb::kTeeth).raise_by_comb();
     } else {
       const std::size_t window = jobs.front().exponent_bits > 600 ? 5 : 4;
-      Pass(kernel, shape, jobs, std::size_t{1} << window).raise_to_secret(window);
+      Pass(kernel, shape, jobs, std::size_t{1} << window).raise_by_windows(window);
     }
   }
 }

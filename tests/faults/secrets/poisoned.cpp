@@ -55,6 +55,11 @@ void emulated_ifma() {
   Number result;
   const Power job{m, base, exponent, 40, result};
   modexp::run_on_kernel(kEmulatedIfma, std::array{job, job, job}, modexp::Exponent::secret);
+  const Number known = random_bits(1000);
+  const Comb comb = modexp::comb_of(open, known, 40);
+  const Power combed{open, known, exponent, 40, result, &comb};
+  modexp::run_on_kernel(kEmulatedIfma, std::array{combed, combed, combed},
+                        modexp::Exponent::secret);
 #endif
 }
 

@@ -17,13 +17,12 @@ struct Case {
   Modulus modulus;
   Number base, exponent;
   std::size_t bits;
-};
+  std::optional<Comb> comb = std::nullopt;
 
-Number power_of_two(std::size_t exponent) {
-  Number number = Number::zero(exponent / kLimbBits + 1);
-  number.limbs().back() = Limb{1} << (exponent % kLimbBits);
-  return number;
-}
+  Case combed() const {
+    return {modulus, base, exponent, bits, modexp::comb_of(modulus, base, bits)};
+  }
+};
 
 // The parameter is null for the OpenSSL path.
 class Modexp : public testing::TestWithParam<const Kernel*> {
@@ -33,7 +32,8 @@ class Modexp : public testing::TestWithParam<const Kernel*> {
     std::vector<Power> jobs;
     jobs.reserve(cases.size());
     for (const Case& c : cases) {
-      jobs.push_back({c.modulus, c.base, c.exponent, c.bits, results[jobs.size()]});
+      jobs.push_back({c.modulus, c.base, c.exponent, c.bits, results[jobs.size()],
+                      c.comb ? &*c.comb : nullptr});
     }
 #ifdef __x86_64__
     if (GetParam() != nullptr) modexp::run_on_kernel(*GetParam(), jobs, exponent);
@@ -70,12 +70,13 @@ TEST_P(Modexp, IsRightWhereCarriesRunFarthest) {
   const Number one = Number::of(1);
   // The last sizes are the greatest for each length of digit in the AVX2 kernel.
   for (const std::size_t bits : {512, 1024, 1536, 2048, 3072, 4096, 8192, 3456, 3520, 6784, 6848}) {
-    const Modulus full(power_of_two(bits) - one), sparse(power_of_two(bits - 1) + one);
-    const Modulus short_top(power_of_two(bits - 63) - one);
+    const Modulus full(Number::power_of_two(bits) - one),
+        sparse(Number::power_of_two(bits - 1) + one);
+    const Modulus short_top(Number::power_of_two(bits - 63) - one);
     std::vector<Case> cases;
     for (const Modulus* m : {&full, &sparse, &short_top}) {
       for (const Number& base : {Number::of(0), one, m->value() - one, m->value() - Number::of(2),
-                                 power_of_two(bits - 64) - one}) {
+                                 Number::power_of_two(bits - 64) - one}) {
         cases.push_back({*m, base, Number::of(0xf3), 8});
       }
     }
@@ -88,9 +89,11 @@ TEST_P(Modexp, TakesAnyExponentBelowItsWidth) {
   for (const std::size_t bits : {0, 1, 4, 5, 6, 63, 64, 65, 600, 601, 1024, 2227}) {
     std::vector cases(5, seeded(1024, bits));
     cases[0].exponent = Number::of(0);
-    cases[1].exponent = power_of_two(bits) - Number::of(1);
+    cases[1].exponent = Number::power_of_two(bits) - Number::of(1);
     cases[2].exponent = Number::of(bits == 0 ? 0 : 1);
     cases[3].base = Number::of(0);
+    expect_right(cases);
+    for (Case& c : cases) c = c.combed();
     expect_right(cases);
   }
   expect_right({seeded(512, kMaxExponentBits)});
@@ -114,6 +117,12 @@ TEST_P(Modexp, KeepsUnlikeNeighboursApart) {
   expect_right(cases, Exponent::known);
 }
 
+TEST_P(Modexp, PairsOnlyCombsOfOneSpacing) {
+  expect_right({seeded(2048, 300).combed(), seeded(2048, 301).combed(), seeded(2048, 300).combed(),
+                seeded(2048, 310).combed(), seeded(2048, 310), seeded(2048, 310).combed(),
+                seeded(4096, 300).combed(), seeded(4096, 300).combed(), seeded(64, 9).combed()});
+}
+
 std::vector<const Kernel*> all_paths() {
   std::vector<const Kernel*> paths = {nullptr};
   for (const Kernel* kernel : modexp::usable_kernels()) paths.push_back(kernel);
@@ -135,6 +144,10 @@ TEST(ModexpLimits, OperandsOutOfRangeAreRefused) {
   EXPECT_EQ(rv_of([&] { power(modulus, modulus.value(), two, 8); }), CKR_ARGUMENTS_BAD);
   EXPECT_EQ(rv_of([&] { power(modulus, two, Number::of(8), 3); }), CKR_ARGUMENTS_BAD);
   EXPECT_EQ(rv_of([&] { power(modulus, two, two, kMaxExponentBits + 1); }), CKR_ARGUMENTS_BAD);
+  const Comb narrow = modexp::comb_of(modulus, two, 8);
+  Number result;
+  EXPECT_EQ(rv_of([&] { power(std::array{Power{modulus, two, two, 11, result, &narrow}}); }),
+            CKR_ARGUMENTS_BAD);
 }
 
 }  // namespace
