@@ -9,6 +9,7 @@
 #include "crypto/hedge.hpp"
 #include "crypto/modexp.hpp"
 #include "crypto/openssl_number.hpp"
+#include "crypto/point_table.hpp"
 #include "crypto/random_number.hpp"
 #include "crypto/weierstrass.hpp"
 
@@ -92,7 +93,10 @@ class OpenSslCurveScheme : public GroupScheme {
   OpenSslCurveScheme(const PublicKey& key, const WeierstrassCurve& curve)
       : GroupScheme(key, curve.order()), curve_(curve), point_(curve.decode(key.value)) {}
 
- private:
+ protected:
+  const WeierstrassCurve& curve() const { return curve_; }
+  const EC_POINT& point() const { return *point_; }
+
   Number commitment(const Number& nonce) const override {
     return curve_.x_of(*curve_.multiply_base(nonce)).value();
   }
@@ -101,9 +105,33 @@ class OpenSslCurveScheme : public GroupScheme {
     return curve_.x_of(*curve_.public_sum(of_base, *point_, of_key));
   }
 
+ private:
   const WeierstrassCurve& curve_;
   EcPoint point_;
 };
+
+class P256Scheme final : public OpenSslCurveScheme {
+ public:
+  using OpenSslCurveScheme::OpenSslCurveScheme;
+
+ private:
+  std::optional<Number> combination(const Number& of_base, const Number& of_key) const override {
+    const EcPoint product = table_.times(of_key);
+    if (!product) return OpenSslCurveScheme::combination(of_base, of_key);
+    return curve().x_of(*curve().add(*curve().multiply_base(of_base), *product));
+  }
+
+  PointTable table_{point()};
+};
+
+// The limbs of x and then of y, as Nettle holds a point.
+Number nettle_point(ByteView uncompressed) {
+  const std::size_t size = uncompressed.size() / 2;
+  const Number x = Number::from_bytes(uncompressed.subspan(1, size));
+  Number both = x.resized(2 * x.width());
+  std::ranges::copy(Number::from_bytes(uncompressed.last(size)).limbs(), &both.limbs()[x.width()]);
+  return both;
+}
 
 // Nettle is several times faster than OpenSSL on P-384, and works in scratch space that we wipe.
 class P384Scheme final : public OpenSslCurveScheme {
@@ -141,6 +169,9 @@ class P384Scheme final : public OpenSslCurveScheme {
 std::unique_ptr<const DsaScheme> DsaScheme::of(const PublicKey& key) {
   if (key.type == KeyType::dsa) return std::make_unique<FiniteFieldScheme>(key);
   const WeierstrassCurve& curve = WeierstrassCurve::of(key.curve);
+  if (key.curve == Curve::p256 && PointTable::helps()) {
+    return std::make_unique<P256Scheme>(key, curve);
+  }
   if (key.curve == Curve::p384) return std::make_unique<P384Scheme>(key, curve);
   return std::make_unique<OpenSslCurveScheme>(key, curve);
 }

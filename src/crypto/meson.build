@@ -22,6 +22,7 @@ crypto_sources = files(
   'modexp/openssl_engine.cpp',
   'openssl.cpp',
   'openssl_number.cpp',
+  'point_table.cpp',
   'public_operations.cpp',
   'random_number.cpp',
   'rsa.cpp',

@@ -22,14 +22,6 @@ SecretBytes from_nettle(const Number& point) {
 
 }  // namespace
 
-Number nettle_point(ByteView uncompressed) {
-  const std::size_t size = uncompressed.size() / 2;
-  const Number x = Number::from_bytes(uncompressed.subspan(1, size));
-  Number both = x.resized(2 * x.width());
-  std::ranges::copy(Number::from_bytes(uncompressed.last(size)).limbs(), &both.limbs()[x.width()]);
-  return both;
-}
-
 WeierstrassCurve::WeierstrassCurve(const CurveInfo& info)
     : curve_(info.curve),
       size_(info.size),
@@ -59,9 +51,9 @@ Bytes WeierstrassCurve::encode(const EC_POINT& point) const {
   return encoded;
 }
 
-EcPoint WeierstrassCurve::sum(const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) const {
-  EcPoint result(check(EC_POINT_new(group_), "EC_POINT_new"));
-  check(EC_POINT_mul(group_, result.get(), a, point, b, new_bignum_context().get()),
+EcPoint point_sum(const EC_GROUP& group, const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) {
+  EcPoint result(check(EC_POINT_new(&group), "EC_POINT_new"));
+  check(EC_POINT_mul(&group, result.get(), a, point, b, new_bignum_context().get()),
         "multiplying a point");
   return result;
 }
@@ -92,17 +84,18 @@ EcPoint WeierstrassCurve::multiply_base_on_p384(const Number& scalar) const {
 
 EcPoint WeierstrassCurve::multiply_base(const Number& scalar) const {
   if (curve_ == Curve::p384) return multiply_base_on_p384(scalar);
-  return sum(to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
+  return point_sum(*group_, to_secret_bignum(scalar, order_.bits()).get(), nullptr, nullptr);
 }
 
 EcPoint WeierstrassCurve::multiply(const EC_POINT& point, const Number& scalar) const {
   const OnExit clean_up([&] { wipe_freed_scalars(size_); });
-  return sum(nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
+  return point_sum(*group_, nullptr, &point, to_secret_bignum(scalar, order_.bits()).get());
 }
 
 EcPoint WeierstrassCurve::public_sum(const Number& a, const EC_POINT& point,
                                      const Number& b) const {
-  return sum(to_bignum(a.to_public_bytes()).get(), &point, to_bignum(b.to_public_bytes()).get());
+  return point_sum(*group_, to_bignum(a.to_public_bytes()).get(), &point,
+                   to_bignum(b.to_public_bytes()).get());
 }
 
 std::optional<Number> WeierstrassCurve::x_of(const EC_POINT& point) const {

@@ -7,8 +7,8 @@
 
 namespace qhsm {
 
-// The limbs of x and then of y, as Nettle holds a point.
-Number nettle_point(ByteView uncompressed);
+// a * G + b * point, where G is the group's generator. Either term may be null.
+EcPoint point_sum(const EC_GROUP& group, const BIGNUM* a, const EC_POINT* point, const BIGNUM* b);
 
 class WeierstrassCurve {
  public:
@@ -32,7 +32,6 @@ class WeierstrassCurve {
 
  private:
   explicit WeierstrassCurve(const CurveInfo& info);
-  EcPoint sum(const BIGNUM* a, const EC_POINT* point, const BIGNUM* b) const;
   EcPoint multiply_base_on_p384(const Number& scalar) const;
 
   Curve curve_;

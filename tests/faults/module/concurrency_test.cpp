@@ -78,6 +78,23 @@ TEST_F(Concurrency, LogoutAndCloseRaceWithSigningSafely) {
   EXPECT_EQ(home.log().find("error:"), std::string::npos);
 }
 
+// One of the threads makes the key's table of multiples while the others go on.
+TEST_F(Concurrency, ManyThreadsVerifyWithOneBusyKey) {
+  const KeyHandles pair = session.generate_on_curve("prime256v1");
+  const Bytes digest(32, 1), other(32, 2);
+  const Bytes signature = session.sign(mechanism(CKM_ECDSA), pair.private_key, digest);
+  const auto body = [&](int) {
+    const Session own(slot);
+    for (int round = 0; round < 400; ++round) {
+      must(own.verify(mechanism(CKM_ECDSA), pair.public_key, digest, signature), "C_Verify");
+      expect(own.verify(mechanism(CKM_ECDSA), pair.public_key, other, signature) ==
+                 CKR_SIGNATURE_INVALID,
+             "a refusal");
+    }
+  };
+  EXPECT_EQ(on_threads(4, body), 0);
+}
+
 TEST_F(Concurrency, ForkWhileOtherThreadsAreMidOperation) {
   const KeyHandles pair = session.generate_rsa(1024, {{CKA_TOKEN, true}});
   CK_RSA_PKCS_PSS_PARAMS pss{CKM_SHA256, CKG_MGF1_SHA256, 32};

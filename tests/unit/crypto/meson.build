@@ -8,7 +8,7 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 crypto_tests = executable('crypto_test',
-  'keys_test.cpp', 'modexp_test.cpp', 'primitives_test.cpp',
+  'keys_test.cpp', 'modexp_test.cpp', 'point_table_test.cpp', 'primitives_test.cpp',
   override_options: test_options,
   link_with: emulated_ifma,
   dependencies: [support_dep, hedged_dep])
