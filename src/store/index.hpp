@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "store/id_hash.hpp"
 #include "store/row_codec.hpp"
 
 namespace qhsm::store {
@@ -30,7 +31,7 @@ class TermSnapshot {
 
 class Index {
  public:
-  using Entries = std::unordered_map<RecordId, Entry>;
+  using Entries = std::unordered_map<RecordId, Entry, IdHash>;
 
   explicit Index(Entries entries = {});
 
@@ -52,7 +53,7 @@ class Index {
   RecordId highest_id_ = kVaultId;
   std::set<RecordId> audit_segments_;
   TermSnapshot at_first_;  // Some of these have since been changed or removed.
-  std::unordered_map<std::uint64_t, std::set<RecordId>> added_;
+  std::unordered_map<std::uint64_t, std::set<RecordId>, IdHash> added_;
 };
 
 }  // namespace qhsm::store

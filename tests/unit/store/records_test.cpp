@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "fixture.hpp"
+#include "store/index.hpp"
 
 namespace qhsm::store::test {
 namespace {
@@ -256,6 +257,18 @@ TEST_F(Records, AChildThatReusedEveryDescriptorKeepsThem) {
   });
   EXPECT_EQ(child.wait(), 0);
   EXPECT_EQ(items_of(store).size(), 1U);
+}
+
+TEST(Index, IdsChosenToCollideAreSpreadOut) {
+  constexpr std::size_t kCount = 5000;
+  for (const RecordId step : {1, 256}) {
+    Index::Entries entries(kCount);
+    const RecordId stride = step * entries.bucket_count();
+    for (RecordId i = 1; i <= kCount; ++i) entries.emplace(i * stride, Entry{});
+    for (std::size_t bucket = 0; bucket < entries.bucket_count(); ++bucket) {
+      ASSERT_LT(entries.bucket_size(bucket), 30);
+    }
+  }
 }
 
 TEST_F(Records, TheVaultIsNoRecord) {
