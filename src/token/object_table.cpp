@@ -6,8 +6,12 @@
 namespace qhsm {
 namespace {
 
-// About 60 MiB of RSA keys.
-constexpr std::size_t kMaxCached = 12000;
+// The cache grows past the first size only for objects that it is asked for after dropping them
+// twice. A listing may read each object twice, to match it and to show it, and so fills no memory,
+// while an application that keeps using all its keys becomes fast.
+constexpr std::size_t kCacheSize = 12000;  // About 60 MiB of RSA keys.
+constexpr std::size_t kGrownCacheSize = 120000;
+constexpr unsigned kEvictionsBeforeGrowing = 2;
 
 constexpr CK_ATTRIBUTE_TYPE kNames[] = {CKA_ID, CKA_LABEL};
 
@@ -51,9 +55,12 @@ CK_OBJECT_HANDLE ObjectTable::put_stored(store::RecordId record,
                                          std::shared_ptr<const Object> object, Freshness seen) {
   Released released;
   const std::unique_lock lock(mutex_);
-  if (cached_.size() >= kMaxCached) evict_oldest(released);
   const auto [handle, entry] = stored_entry(record, object->attributes.flag(CKA_PRIVATE));
-  if (!entry.object) cached_.push_back(handle);
+  if (!entry.object) {
+    const bool is_in_demand = entry.evictions >= kEvictionsBeforeGrowing;
+    if (cached_.size() >= (is_in_demand ? kGrownCacheSize : kCacheSize)) evict_oldest(released);
+    cached_.push_back(handle);
+  }
   entry.seen = seen;
   released.push_back(std::exchange(entry.object, std::move(object)));
   return handle;
@@ -79,7 +86,9 @@ CK_OBJECT_HANDLE ObjectTable::add(Owner owner, std::shared_ptr<const Object> obj
   const std::unique_lock lock(mutex_);
   const CK_OBJECT_HANDLE handle = new_handle();
   const bool is_private = object->attributes.flag(CKA_PRIVATE);
-  index(handle, entries_[handle] = {{}, owner, is_private, std::move(object), {}}, true);
+  index(handle,
+        entries_[handle] = {.owner = owner, .is_private = is_private, .object = std::move(object)},
+        true);
   return handle;
 }
 
@@ -126,7 +135,8 @@ void ObjectTable::forget_private() {
   const std::unique_lock lock(mutex_);
   while (!cached_.empty()) evict_oldest(released);
   std::vector<CK_OBJECT_HANDLE> ended;
-  for (const auto& [handle, entry] : entries_) {
+  for (auto& [handle, entry] : entries_) {
+    entry.evictions = 0;
     if (entry.is_private || entry.owner == kOtherClients) ended.push_back(handle);
   }
   for (const CK_OBJECT_HANDLE handle : ended) released.push_back(extract(handle));
@@ -159,7 +169,10 @@ void ObjectTable::index(CK_OBJECT_HANDLE handle, const Entry& entry, bool presen
 
 void ObjectTable::evict_oldest(Released& released) {
   const auto found = entries_.find(cached_.front());
-  if (found != entries_.end()) released.push_back(std::move(found->second.object));
+  if (found != entries_.end()) {
+    released.push_back(std::move(found->second.object));
+    ++found->second.evictions;
+  }
   cached_.pop_front();
 }
 

@@ -8,6 +8,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
+#include "store/id_hash.hpp"
 #include "token/object.hpp"
 
 namespace qhsm {
@@ -30,6 +31,7 @@ class ObjectTable {
     std::optional<store::RecordId> record;
     Owner owner = kToken;
     bool is_private = false;
+    unsigned evictions = 0;                // From the cache, in this login.
     std::shared_ptr<const Object> object;  // For a stored one, null unless it is cached.
     Freshness seen;
     std::shared_ptr<NonceHistory> nonces;  // A stored secret key's, which outlives the cache.
@@ -66,7 +68,7 @@ class ObjectTable {
 
   mutable std::shared_mutex mutex_;
   std::unordered_map<CK_OBJECT_HANDLE, Entry> entries_;
-  std::unordered_map<store::RecordId, CK_OBJECT_HANDLE> by_record_;
+  std::unordered_map<store::RecordId, CK_OBJECT_HANDLE, store::IdHash> by_record_;
   std::set<std::pair<Owner, CK_OBJECT_HANDLE>> by_owner_;
   std::set<std::pair<std::size_t, CK_OBJECT_HANDLE>> by_name_;  // Hashes of IDs and labels.
   std::deque<CK_OBJECT_HANDLE> cached_;                         // Oldest first.
