@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "crypto/hedge.hpp"
+#include "formats/certificate.hpp"
 #include "object/key_attributes.hpp"
 
 namespace qhsm::cli {
@@ -59,13 +60,18 @@ std::vector<Item> certificates_where(Token& token, CK_ATTRIBUTE_TYPE type, ByteV
 // Other keys may need these too, so they are copied and not moved.
 std::vector<Item> issuers_of(Token& token, const std::vector<Item>& companions) {
   std::vector<Item> chain = companions;
-  // A self-signed certificate ends its chain, whatever other certificates have its subject.
-  std::set<std::string_view> subjects;
-  for (const Item& item : chain) subjects.insert(text_of(item.attributes().bytes(CKA_SUBJECT)));
+  std::set<std::string_view> names_followed;
+  std::set<CK_OBJECT_HANDLE> taken;
+  for (const Item& item : chain) taken.insert(item.handle);
   for (std::size_t i = 0; i < chain.size(); ++i) {
-    const ByteView issuer = chain[i].attributes().bytes(CKA_ISSUER);
-    if (issuer.empty() || !subjects.insert(text_of(issuer)).second) continue;
-    std::ranges::move(certificates_where(token, CKA_SUBJECT, issuer), std::back_inserter(chain));
+    const Attributes& certificate = chain[i].attributes();
+    const ByteView issuer = certificate.bytes(CKA_ISSUER);
+    // A self-signed certificate ends its chain, whatever other certificates have its subject.
+    if (issuer.empty() || is_self_signed(certificate.bytes(CKA_VALUE))) continue;
+    if (!names_followed.insert(text_of(issuer)).second) continue;
+    for (Item& found : certificates_where(token, CKA_SUBJECT, issuer)) {
+      if (taken.insert(found.handle).second) chain.push_back(std::move(found));
+    }
   }
   return {chain.begin() + std::ssize(companions), chain.end()};
 }

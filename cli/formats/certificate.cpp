@@ -59,6 +59,13 @@ CertificateFacts read_certificate(ByteView der) {
   return facts;
 }
 
+bool is_self_signed(ByteView der) {
+  const auto certificate = from_der<X509_free>(d2i_X509, der);
+  X509* const x = certificate.get();
+  return x != nullptr && X509_NAME_cmp(X509_get_subject_name(x), X509_get_issuer_name(x)) == 0 &&
+         X509_self_signed(x, 1) != 0;
+}
+
 Bytes key_identifier(const PublicKey& key) {
   const Bytes spki = to_spki(key);
   der::Reader fields = der::Reader(spki).enter();

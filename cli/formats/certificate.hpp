@@ -18,6 +18,8 @@ struct CertificateFacts {
 };
 // Throws if it is damaged.
 CertificateFacts read_certificate(ByteView der);
+// By its names, and by its signature if OpenSSL can check that. False if it is damaged.
+bool is_self_signed(ByteView der);
 
 // The SHA-1 of the public key's bits: a subject key identifier (RFC 5280, 4.2.1.2).
 Bytes key_identifier(const PublicKey& key);

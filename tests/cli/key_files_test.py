@@ -38,13 +38,13 @@ class KeyFiles(CliTest):
     def assert_imports(self, content, public):
         self.assert_signs(public, self.imported(content)["uri"])
 
-    def new_chain(self):
+    def new_chain(self, subject="/CN=leaf"):
         """Writes `key`, `leaf` and `ca`, and returns the public key."""
         self.new_key("ca.key")
         self.openssl("req", "-x509", "-key", "ca.key", "-subj", "/CN=Root", "-out", "ca")
         public = self.new_key("key")
         by_ca = ("-CA", "ca", "-CAkey", "ca.key")
-        self.openssl("req", "-x509", "-key", "key", "-subj", "/CN=leaf", *by_ca, "-out", "leaf")
+        self.openssl("req", "-x509", "-key", "key", "-subj", subject, *by_ca, "-out", "leaf")
         return public
 
     def test_every_encoding_of_a_private_key(self):
@@ -110,6 +110,14 @@ class KeyFiles(CliTest):
         self.init("u")
         self.qhsm("key", "move", label, *T, "--to", "u", "--yes", QHSM_TO_PIN=PIN)
         self.assertEqual(self.labels("cert", "list", *T), ["Root"])
+        self.assertCountEqual(self.labels("cert", "list", "--token", "u"), ["Root", label])
+
+    def test_an_issuer_with_the_same_name_moves_too(self):
+        self.new_chain("/CN=Root")
+        label = self.imported(self.text("key"))["label"]
+        self.qhsm("cert", "import", "-", *T, stdin=self.text("ca") + self.text("leaf"))
+        self.init("u")
+        self.qhsm("key", "move", label, *T, "--to", "u", "--yes", QHSM_TO_PIN=PIN)
         self.assertCountEqual(self.labels("cert", "list", "--token", "u"), ["Root", label])
 
     def test_a_lone_public_key(self):
