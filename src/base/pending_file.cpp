@@ -10,9 +10,9 @@
 
 namespace qhsm {
 
-void fail_on(std::string_view action, const std::filesystem::path& path) {
+void fail_on(std::string_view action, const std::filesystem::path& path, CK_RV otherwise) {
   const int cause = errno;
-  const CK_RV rv = cause == ENOSPC || cause == EDQUOT ? CKR_DEVICE_MEMORY : CKR_DEVICE_ERROR;
+  const CK_RV rv = cause == ENOSPC || cause == EDQUOT ? CKR_DEVICE_MEMORY : otherwise;
   throw Error(rv, fmt::format("cannot {} {}: {}", action, path.native(),
                               std::generic_category().message(cause)));
 }

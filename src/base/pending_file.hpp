@@ -4,12 +4,15 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "base/owned.hpp"
 
 namespace qhsm {
 
-// Throws an Error that says "cannot `action` `path`" and gives errno's reason.
-[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path);
+// Throws an Error that says "cannot `action` `path`" and gives errno's reason. Its code is
+// CKR_DEVICE_MEMORY if the disk is full.
+[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path,
+                          CK_RV otherwise = CKR_DEVICE_ERROR);
 
 // Absolute, with links resolved in all but the last name.
 std::filesystem::path in_real_folder(const std::filesystem::path& path);

@@ -49,9 +49,7 @@ std::optional<CK_SLOT_ID> slot_named(const std::string& name) {
 void check_call(bool succeeded, const char* action, const fs::path& path) {
   if (succeeded) return;
   const bool refused = errno == EACCES || errno == EROFS || errno == EPERM;
-  throw Error(refused ? CKR_TOKEN_WRITE_PROTECTED : CKR_DEVICE_ERROR,
-              fmt::format("cannot {} {}: {}", action, path.string(),
-                          std::generic_category().message(errno)));
+  fail_on(action, path, refused ? CKR_TOKEN_WRITE_PROTECTED : CKR_DEVICE_ERROR);
 }
 
 // Durably, with any missing parents.

@@ -194,7 +194,7 @@ std::vector<SharedKey> GroupKeyHolder::shared_keys() {
     }
   }
   // In the middle of a reshare the nodes that answered may not have the key yet.
-  const bool reshared = client_->group().history()->membership()->since > 1;
+  const bool reshared = client_->group().history()->previous_committee() != nullptr;
   std::erase_if(listed_, [&](const auto& entry) {
     const auto& [id, key] = entry;
     return !is_granted(self, id, key.owner) ||
