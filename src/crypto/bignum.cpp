@@ -33,8 +33,20 @@ Limb swap_to_big_endian(Limb limb) {
 Limb add_into(Number& sum, const Number& term, Limb condition = 1) {
   return mpn_cnd_add_n(condition, limbs(sum), limbs(sum), limbs(term), count(term.width()));
 }
-Limb subtract_from(Number& rest, const Number& term) {
-  return mpn_cnd_sub_n(1, limbs(rest), limbs(rest), limbs(term), count(term.width()));
+Limb subtract_from(Number& rest, const Number& term, Limb condition = 1) {
+  return mpn_cnd_sub_n(condition, limbs(rest), limbs(rest), limbs(term), count(term.width()));
+}
+
+// `a` is at least as wide as `b`, and the product as wide as both together.
+void multiply_into(Number& product, const Number& a, const Number& b) {
+  const mp_size_t a_width = count(a.width()), b_width = count(b.width());
+  if (&a == &b) {
+    Number space = scratch(mpn_sec_sqr_itch(a_width));
+    mpn_sec_sqr(limbs(product), limbs(a), a_width, limbs(space));
+  } else {
+    Number space = scratch(mpn_sec_mul_itch(a_width, b_width));
+    mpn_sec_mul(limbs(product), limbs(a), a_width, limbs(b), b_width, limbs(space));
+  }
 }
 
 // Brings `carry`:`value`, which is below twice the modulus, below it.
@@ -179,15 +191,7 @@ Number operator-(const Number& a, const Number& b) {
 Number operator*(const Number& a, const Number& b) {
   if (a.width() < b.width()) return b * a;
   Number product = Number::zero(a.width() + b.width());
-  if (b.width() == 0) return product;
-  const mp_size_t a_width = count(a.width()), b_width = count(b.width());
-  if (&a == &b) {
-    Number space = scratch(mpn_sec_sqr_itch(a_width));
-    mpn_sec_sqr(limbs(product), limbs(a), a_width, limbs(space));
-  } else {
-    Number space = scratch(mpn_sec_mul_itch(a_width, b_width));
-    mpn_sec_mul(limbs(product), limbs(a), a_width, limbs(b), b_width, limbs(space));
-  }
+  if (b.width() != 0) multiply_into(product, a, b);
   return product;
 }
 
@@ -237,18 +241,38 @@ Modulus::Modulus(const Number& value)
   r_squared_ = std::move(power);
 }
 
-// `wide` is below value * R.
-Number Modulus::montgomery_reduce(Number& wide) const {
-  if (wide.width() != 2 * width()) wide = wide.resized(2 * width());
+// Sets `result` to `wide` / R, but for a multiple of the modulus, and returns its carry.
+Limb Modulus::divide_by_r(Number& wide, Number& result) const {
   const mp_size_t size = count(width());
   Limb* const low = limbs(wide);
   // Each step clears one limb, which then keeps that step's carry.
   for (Limb* limb = low; limb != low + size; ++limb) {
     *limb = mpn_addmul_1(limb, limbs(value_), size, *limb * negated_inverse_);
   }
+  return mpn_cnd_add_n(1, limbs(result), low + size, low, size);
+}
+
+// `wide` is below value * R.
+Number Modulus::montgomery_reduce(Number& wide) const {
+  if (wide.width() != 2 * width()) wide = wide.resized(2 * width());
   Number result = Number::zero(width());
-  reduce_once(result, mpn_cnd_add_n(1, limbs(result), low + size, low, size), value_);
+  reduce_once(result, divide_by_r(wide, result), value_);
   return result;
+}
+
+Number Modulus::raise_to_public(const Number& base, const Number& exponent) const {
+  const Number entered = montgomery_multiply(base, r_squared_);
+  Number result = entered, wide = Number::zero(2 * width());
+  // Along the way it is enough to stay below R.
+  const auto multiply_by = [&](const Number& factor) {
+    multiply_into(wide, result, factor);
+    subtract_from(result, value_, divide_by_r(wide, result));
+  };
+  for (std::size_t bit = exponent.public_bit_length() - 1; bit-- > 0;) {
+    multiply_by(result);
+    if (exponent.bit(bit) != 0) multiply_by(entered);
+  }
+  return montgomery_reduce(result);
 }
 
 Number Modulus::montgomery_multiply(const Number& a, const Number& b) const {

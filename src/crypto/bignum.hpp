@@ -100,6 +100,8 @@ class Modulus {
   Number add(const Number& a, const Number& b) const;
   Number subtract(const Number& a, const Number& b) const;
   Number multiply(const Number& a, const Number& b) const;
+  // The exponent is not zero. modexp.hpp is faster where it has a vector kernel.
+  Number raise_to_public(const Number& base, const Number& exponent) const;
   // Inverts a secret by inverting its product with `blind`, which is fresh, uniform and secret.
   // Empty if either has no inverse.
   std::optional<Number> blinded_inverse(const Number& a, const Number& blind) const;
@@ -111,6 +113,7 @@ class Modulus {
   Limb negated_inverse() const { return negated_inverse_; }
 
  private:
+  Limb divide_by_r(Number& wide, Number& result) const;
   Number montgomery_reduce(Number& wide) const;
 
   Number value_;

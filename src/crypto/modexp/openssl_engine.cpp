@@ -39,16 +39,7 @@ void secret_powers(std::span<const Power> powers) {
 
 // OpenSSL's own short exponentiation is not constant-time in the base, so this is on GMP.
 void public_powers(std::span<const Power> powers) {
-  for (const Power& job : powers) {
-    const Modulus& modulus = job.modulus;
-    const Number base = modulus.montgomery_multiply(job.base, modulus.r_squared());
-    Number result = base;
-    for (std::size_t bit = job.exponent_bits - 1; bit-- > 0;) {
-      result = modulus.montgomery_multiply(result, result);
-      if (job.exponent.bit(bit) != 0) result = modulus.montgomery_multiply(result, base);
-    }
-    job.result = modulus.montgomery_multiply(result, Number::of(1));
-  }
+  for (const Power& job : powers) job.result = job.modulus.raise_to_public(job.base, job.exponent);
 }
 
 }  // namespace
