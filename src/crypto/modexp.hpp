@@ -9,7 +9,7 @@ namespace qhsm {
 inline constexpr std::size_t kMaxExponentBits = 32768;
 
 // What the exponentiations of one base can share (Lim and Lee, CRYPTO 1994). Making it takes two
-// thirds of one's time, and each then takes a third.
+// thirds of one's time, and each then takes two fifths.
 struct Comb {
   static constexpr std::size_t kTeeth = 5;
 
