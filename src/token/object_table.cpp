@@ -6,12 +6,11 @@
 namespace qhsm {
 namespace {
 
-// The cache grows past the first size only for objects that it is asked for after dropping them
-// twice. A listing may read each object twice, to match it and to show it, and so fills no memory,
-// while an application that keeps using all its keys becomes fast.
+// The cache grows past the first size only for objects that it keeps dropping and being asked for.
+// A listing may read an object three times, to match, pair and show it, and still fills no memory.
 constexpr std::size_t kCacheSize = 12000;  // About 60 MiB of RSA keys.
 constexpr std::size_t kGrownCacheSize = 120000;
-constexpr unsigned kEvictionsBeforeGrowing = 2;
+constexpr unsigned kEvictionsBeforeGrowing = 3;
 
 constexpr CK_ATTRIBUTE_TYPE kNames[] = {CKA_ID, CKA_LABEL};
 

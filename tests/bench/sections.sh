@@ -158,7 +158,7 @@ section_scale() {
     done
     # Long enough to use each key several times, and so to grow the cache.
     ROUNDS=1 compare "find-read, $count keys in steady use" "100 keys" "" \
-        rate hedged find-read --keep --seconds 45 -- rate small find-read --keep
+        rate hedged find-read --keep --seconds 60 -- rate small find-read --keep
     /usr/bin/time -f "Peak memory from login to a signature, with $count keys: %M KiB" \
         "$QHSM" bench "$MODULE" --token hedged --work sign-p256 --keep >/dev/null
     compare "sign-p256, 2 threads" "1 thread" "" rate small sign-p256 --threads 2 -- rate small sign-p256

@@ -24,15 +24,14 @@ class ObjectCache : public testing::Test {
 };
 
 TEST_F(ObjectCache, GrowsOnlyForObjectsThatAreUsedAgainAndAgain) {
-  EXPECT_EQ(use(20000), 20000);
-  EXPECT_EQ(use(20000), 20000);
+  for (int pass = 0; pass < 3; ++pass) EXPECT_EQ(use(20000), 20000);
   EXPECT_EQ(cached(), 12000);
   EXPECT_EQ(use(20000), 8000);
   EXPECT_EQ(use(20000), 0);
 }
 
 TEST_F(ObjectCache, StartsAfreshAtALogout) {
-  for (int pass = 0; pass < 3; ++pass) use(20000);
+  for (int pass = 0; pass < 4; ++pass) use(20000);
   table.forget_private();
   EXPECT_EQ(cached(), 0);
   use(20000);
@@ -40,7 +39,7 @@ TEST_F(ObjectCache, StartsAfreshAtALogout) {
 }
 
 TEST_F(ObjectCache, StopsGrowingAtItsLimit) {
-  for (int pass = 0; pass < 3; ++pass) use(121000);
+  for (int pass = 0; pass < 4; ++pass) use(121000);
   EXPECT_EQ(cached(), 120000);
 }
 
