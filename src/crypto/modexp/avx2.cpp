@@ -191,6 +191,28 @@ void multiply(const Context& context, Word* out, const Word* a, const Word* b) {
   (context.shape.streams == 1 ? multiply_streams<1> : multiply_streams<2>)(context, out, a, b);
 }
 
+// A digit fills under half of its word, so the table's second half moves into the tops of its
+// first. That halves what each step reads, and leaves the first-level cache room for the folds.
+void pack(const Shape& shape, Word* table, std::size_t entries) {
+  const std::size_t half = entries / 2 * shape.vectors * kLanes;
+  for (std::size_t i = 0; i < half; i += kLanes) {
+    store(table + i, load(table + i) | load(table + half + i) << 32);
+  }
+}
+
+void select_packed(const Shape& shape, Word* out, const Word* table, std::size_t entries,
+                   const Word* indexes) {
+  const std::size_t half = entries / 2;
+  const Word whole[] = {indexes[0], indexes[shape.streams - 1]};
+  const Word in_half[] = {whole[0] & (half - 1), whole[1] & (half - 1)};
+  select<Lanes>(shape, out, table, half, in_half);
+  const Vector is_low = Lanes::ones_where_equal(Lanes::spread<2>(whole), Lanes::spread<2>(in_half));
+  for (const Word* end = out + shape.vectors * kLanes; out != end; out += kLanes) {
+    const Vector both = load(out);
+    store(out, (both & is_low >> 32) | (both >> 32 & ~is_low));
+  }
+}
+
 Shape shape_for(std::size_t modulus_bits, std::size_t streams) {
   const std::size_t per_vector = kLanes / streams;
   for (std::size_t bits = 28;; --bits) {
@@ -204,6 +226,6 @@ Shape shape_for(std::size_t modulus_bits, std::size_t streams) {
 
 }  // namespace
 
-constinit const Kernel kAvx2{"avx2", shape_for, multiply, select<Lanes>};
+constinit const Kernel kAvx2{"avx2", shape_for, multiply, select_packed, pack};
 
 }  // namespace qhsm::modexp

@@ -47,6 +47,8 @@ struct Kernel {
   // Copies, for each stream, the entry at its secret index, having read them all.
   void (*select)(const Shape& shape, Word* out, const Word* table, std::size_t entries,
                  const Word* indexes);
+  // If not null, rearranges a finished table for `select`. It has a power of two of entries.
+  void (*pack)(const Shape& shape, Word* table, std::size_t entries) = nullptr;
 };
 
 // Operands below 16 m give a result below 16 m if the divisor is this much longer than m.

@@ -181,6 +181,7 @@ class Pass {
       }
       kernel_.select(context_.shape, out, table_, entries, indexes.data());
     };
+    if (kernel_.pack != nullptr) kernel_.pack(context_.shape, table_, entries);
     look_up(result_);
     while (step-- != 0) {
       for (std::size_t i = 0; i < squarings; ++i) multiply(result_, result_, result_);
@@ -236,7 +237,7 @@ void run_on_kernel(const Kernel& kernel, std::span<const Power> powers, Exponent
     } else if (jobs.front().comb != nullptr) {
       Pass(kernel, shape, jobs, std::size_t{1} << Comb::kTeeth).raise_by_comb();
     } else {
-      const std::size_t window = jobs.front().exponent_bits > 600 ? 5 : 4;
+      const std::size_t window = jobs.front().exponent_bits > 500 ? 5 : 4;
       Pass(kernel, shape, jobs, std::size_t{1} << window).raise_by_windows(window);
     }
   }

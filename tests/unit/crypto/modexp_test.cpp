@@ -86,7 +86,7 @@ TEST_P(Modexp, IsRightWhereCarriesRunFarthest) {
 }
 
 TEST_P(Modexp, TakesAnyExponentBelowItsWidth) {
-  for (const std::size_t bits : {0, 1, 4, 5, 6, 63, 64, 65, 600, 601, 1024, 2227}) {
+  for (const std::size_t bits : {0, 1, 4, 5, 6, 63, 64, 65, 500, 501, 1024, 2227}) {
     std::vector cases(5, seeded(1024, bits));
     cases[0].exponent = Number::of(0);
     cases[1].exponent = Number::power_of_two(bits) - Number::of(1);
