@@ -10,7 +10,7 @@ namespace qhsm {
 // Threads may share one, and none waits for another.
 class PointTable {
  public:
-  // Making a table takes about as long as it saves in this many uses.
+  // Making a table takes a little less time than it saves in this many uses.
   static constexpr std::uint64_t kUsesBeforeMaking = 1024;
   // In a process. Each takes 150 KiB.
   static constexpr std::size_t kMaxTables = 128;
