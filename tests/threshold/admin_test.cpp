@@ -106,7 +106,7 @@ TEST_F(Admin, MistakesAreNamedAndChangeNothing) {
   EXPECT_EQ(status()["generation"], 2);
 
   std::string edited = before;
-  edited.replace(edited.find("300"), 3, "301");
+  edited.replace(edited.find("= 300"), 5, "= 301");
   write_file(home / "edited.toml", edited);
   expect_failure({"group", "status", home / "edited.toml"}, 1, "any edit voids");
 
