@@ -129,13 +129,14 @@ INSTANTIATE_TEST_SUITE_P(, ModexpTiming, testing::ValuesIn(native_paths()), [](c
 class DecryptionTiming : public ModuleTest {
  protected:
   // Compares ciphertexts whose plaintext starts with `special` to those that start with `usual`.
-  // The rest of each is random and has no zero, but for one that leaves a message of 32 bytes.
+  // The rest of each is random and has no zero, but for one before a message of 0 to 117 bytes.
+  // Made-up messages have those lengths too. The caller is told the length, and copying shows it.
   Experiment comparing(CK_MECHANISM how, const Bytes& usual, const Bytes& special) {
     const KeyHandles keys = session.generate_rsa(1024);
     return {[=, this](bool is_special) {
               Bytes block = to_bytes(random_bits(1024).to_secret(128).expose());
               for (std::uint8_t& byte : block) byte |= 1;
-              block[128 - 33] = 0;
+              block[127 - lengths() % 118] = 0;
               std::ranges::copy(is_special ? special : usual, block.begin());
               std::ranges::copy(session.encrypt(mechanism(CKM_RSA_X_509), keys.public_key, block),
                                 ciphertext.begin());
@@ -149,6 +150,7 @@ class DecryptionTiming : public ModuleTest {
   }
 
   std::array<CK_BYTE, 128> ciphertext, plain;
+  std::mt19937 lengths{11};
   bool was_special = false;
 };
 
