@@ -28,12 +28,13 @@ class PointTable {
   EcPoint times(const Number& scalar) const;
 
  private:
+  struct Table;
+
   void make_if_there_is_room() const;
 
   const EC_POINT& point_;
   mutable std::atomic<std::uint64_t> uses_ = 0;
-  // OpenSSL tabulates only a group's generator, so this is the curve with the point as that.
-  mutable std::atomic<EC_GROUP*> group_ = nullptr;
+  mutable std::atomic<const Table*> table_ = nullptr;
 };
 
 }  // namespace qhsm
