@@ -45,9 +45,7 @@ Number find_factor(const Modulus& n, const Number& e, const Number& d) {
   const Number minus_one = n.value() - one();
   std::size_t twos = 0;
   while (multiple.bit(twos) == 0) ++twos;
-  Number divisor = Number::zero(multiple.width());
-  divisor.limbs()[twos / kLimbBits] = Limb{1} << (twos % kLimbBits);
-  const Number odd = multiple / divisor;
+  const Number odd = multiple / Number::power_of_two(twos);
 
   for (int attempt = 0; attempt < 40; ++attempt) {
     Number root = power(n, random_below(n), odd, odd.width() * kLimbBits);
